@@ -1,0 +1,20 @@
+"""FedAvg (McMahan et al., AISTATS 2017): x = sum p y."""
+
+from dataclasses import dataclass
+
+from ..client import Client, Tensors
+from .base import Algorithm
+
+
+@dataclass(frozen=True)
+class FedAvg(Algorithm):
+    def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
+        return {"weights": client.share * client.train(server["weights"])}, {}
+
+    def merge(self, server: Tensors, total: Tensors) -> Tensors:
+        return total
+
+
+@dataclass(frozen=True)
+class Centralized(FedAvg):
+    """FedAvg with one client, which holds every row."""

@@ -1,0 +1,18 @@
+"""FedSGD (McMahan et al., AISTATS 2017): one full-batch step, x -= rate sum p gradient."""
+
+from dataclasses import dataclass
+
+from ..client import Client, Tensors
+from ..settings import option
+from .base import Algorithm
+
+
+@dataclass(frozen=True)
+class FedSGD(Algorithm):
+    server_rate: float = option(0.05, "the server's step size")
+
+    def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
+        return {"gradient": client.share * client.full_gradient(server["weights"])}, {}
+
+    def merge(self, server: Tensors, total: Tensors) -> Tensors:
+        return {"weights": server["weights"] - self.server_rate * total["gradient"]}

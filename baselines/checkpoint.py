@@ -1,0 +1,76 @@
+"""A run's folder. Replacing `result.json` is the one step that commits a round.
+
+`checkpoint/` holds the state after that round and each client's memory, in files named by
+round. Whatever a crash leaves from a later round is ignored, then deleted.
+"""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from . import storage
+from .client import Tensors
+from .results import read_result
+
+
+class RunFolder:
+    def __init__(self, path: Path, scratch: Path) -> None:
+        self.path, self.scratch, self._checkpoint = path, scratch, path / "checkpoint"
+        self._checkpoint.mkdir(exist_ok=True)
+        self.result = read_result(path / "result.json") if (path / "result.json").exists() else None
+        self.rounds_done = len(self.result["history"]) if self.result else 0
+        self.memories: dict[int, Path] = {}
+        saved = [(*map(int, f.stem.split("-")[1:]), f) for f in self._checkpoint.glob("memory-*")]
+        for round, client, file in sorted(saved):
+            if round <= self.rounds_done:
+                self.memories[client] = file
+        self._delete_unused()
+
+    def state_file(self, round: int) -> Path:
+        return self._checkpoint / f"state-{round}.safetensors"
+
+    def save_state(self, round: int, state: Tensors) -> None:
+        storage.write(self.scratch / "state", state)
+        storage.commit(self.scratch / "state", self.state_file(round))
+
+    def keep_memory(self, round: int, client: int, written: Path) -> None:
+        self.memories[client] = self._checkpoint / f"memory-{round}-{client}.safetensors"
+        storage.commit(written, self.memories[client])
+
+    def commit(self, result: dict[str, Any]) -> None:
+        (self.scratch / "result").write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
+        storage.commit(self.scratch / "result", self.path / "result.json")
+        self.result, self.rounds_done = result, len(result["history"])
+        self._delete_unused()
+
+    def _delete_unused(self) -> None:
+        used = {self.state_file(self.rounds_done), *self.memories.values()}
+        for file in set(self._checkpoint.iterdir()) - used:
+            file.unlink()
+
+
+@contextmanager
+def open_run(path: Path) -> Iterator[RunFolder]:
+    """Sole use of a run's folder; waits while another command has it."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        print(f"waiting for another command to finish {path}", file=sys.stderr)
+        lock.acquire()
+    try:
+        shutil.rmtree(path / "scratch", ignore_errors=True)
+        (path / "scratch").mkdir(exist_ok=True)
+        # A new name each time: a killed command's worker may still be writing to the old one.
+        yield RunFolder(path, Path(mkdtemp(dir=path / "scratch")).resolve())
+    finally:
+        shutil.rmtree(path / "scratch", ignore_errors=True)
+        lock.release()

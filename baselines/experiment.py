@@ -1,0 +1,157 @@
+"""One run: a federation, an algorithm and settings in, a resumable `result.json` out."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+
+from noniid_data import Federation
+
+from . import models, storage
+from .algorithms import Algorithm, Centralized
+from .checkpoint import RunFolder, open_run
+from .client import Tensors
+from .cohort import WorkerCohort
+from .data import prepare, row_shape
+from .executors import Executor, LocalExecutor
+from .federation import federate, first_state, split
+from .identity import describe_run
+from .network import Network
+from .protocol import departures, with_defaults
+from .randomness import seed_for, torch_state, using_threads
+from .results import FORMAT_VERSION, Result, read_result
+from .scores import score
+from .settings import Settings
+from .tasks import Job
+
+
+class Experiment:
+    def __init__(
+        self, federation: Federation, algorithm: Algorithm, settings: Settings, machine: dict[str, Any]
+    ) -> None:
+        if "test" not in federation.splits or not federation.partition.sizes("test").any():
+            raise ValueError(
+                f"{federation.name} has no test rows to measure accuracy on; "
+                "hold some out with test_fraction=0.2 (--test-fraction 0.2)"
+            )
+        if isinstance(algorithm, Centralized) and len(federation) > 1:
+            raise ValueError("centralized training needs a federation with num_clients=1")
+        self.federation, self.algorithm, self.row_shape = federation, algorithm, row_shape(federation)
+        context = federation.name, self.row_shape, algorithm, machine["hardware"]
+        self.settings = with_defaults(settings, *context)
+        self.description: Result = {
+            "format_version": FORMAT_VERSION,
+            **describe_run(federation, algorithm, self.settings),
+            **machine,
+        }
+        self.description |= departures(self.description, federation, algorithm, self.row_shape)
+        self.name: str = self.description["name"]
+
+    def rounds_done(self, out: Path) -> int:
+        path = out / self.name / "result.json"
+        return len(read_result(path)["history"]) if path.exists() else 0
+
+    def run(
+        self,
+        rounds: int,
+        out: Path,
+        executor: Executor,
+        on_progress: Callable[[float], object] = lambda rounds: None,
+        on_round: Callable[[Result], object] = lambda result: None,
+    ) -> Result:
+        """Train until `rounds` are done, from the last checkpoint if there is one."""
+        if rounds < 1:
+            raise ValueError(f"rounds must be at least 1, not {rounds}")
+        # One thread here, so that the server's arithmetic is the same on any number of cores.
+        with open_run(out / self.name) as folder, using_threads(1):
+            resumable = folder.state_file(folder.rounds_done).exists()
+            if folder.rounds_done < rounds and folder.rounds_done and not resumable:
+                raise ValueError(
+                    f"{folder.path} has {folder.rounds_done} rounds but no checkpoint to extend "
+                    "them from; use another output folder"
+                )
+            if folder.rounds_done < rounds or (resumable and not _model_is_current(folder)):
+                self._train(rounds, folder, executor, on_progress, on_round)
+            assert folder.result is not None
+            return folder.result
+
+    def _train(
+        self,
+        rounds: int,
+        folder: RunFolder,
+        executor: Executor,
+        on_progress: Callable[[float], object],
+        on_round: Callable[[Result], object],
+    ) -> None:
+        settings = self.settings
+        data = prepare(self.federation, settings, self.row_shape, folder.scratch)
+        with torch_state(seed_for("weights", settings.seed), 1):
+            model = models.build(settings, data.inputs.shape, data.classes)
+            initial = models.initialize(model)
+        network = Network(model)
+        if not folder.rounds_done:
+            folder.save_state(0, first_state(network.weights, network.statistics()))
+        state = storage.read(folder.state_file(folder.rounds_done))
+        job = Job(self.name, self.algorithm, settings, data.inputs, data.classes)
+        cohort = WorkerCohort(job, data, folder, executor, on_progress)
+        inputs = {"shape": data.inputs.shape, "mean": data.inputs.mean, "deviation": data.inputs.deviation}
+        history = list(folder.result["history"]) if folder.result else []
+
+        started = time.perf_counter()
+        for done in federate(self.algorithm, state, cohort, settings, range(len(history) + 1, rounds + 1)):
+            state = done.state
+            folder.save_state(done.number, state)
+            seconds = time.perf_counter() - started
+            history.append({
+                "round": done.number,
+                **score(cohort.predict(done.number), data),
+                "seconds": round(seconds, 3),
+                "images": cohort.rows_trained,
+                "bytes_down": done.bytes_down,
+                "bytes_up": done.bytes_up,
+            })  # fmt: skip
+            result = self.description | {"inputs": inputs, "history": history}
+            folder.commit(result)
+            on_round(result)
+            started = time.perf_counter()
+        _save_model(folder, network, state, initial)
+
+
+def _save_model(folder: RunFolder, network: Network, state: Tensors, initial: Tensors) -> None:
+    network.load(state["weights"], split(state)[1]["statistics"])
+    metadata = {"round": str(folder.rounds_done)}
+    storage.write(folder.scratch / "model", models.export(network.model, initial), metadata)
+    storage.commit(folder.scratch / "model", folder.path / "model.safetensors")
+
+
+def _model_is_current(folder: RunFolder) -> bool:
+    path = folder.path / "model.safetensors"
+    if not path.exists():
+        return False
+    with safe_open(path, "numpy") as file:
+        return bool(file.metadata()["round"] == str(folder.rounds_done))
+
+
+def run(
+    federation: Federation,
+    algorithm: Algorithm,
+    *,
+    rounds: int = 10,
+    out: str | os.PathLike[str] = "runs",
+    workers: int | None = None,
+    executor: Executor | None = None,
+    **settings: Any,
+) -> Result:
+    """Train and return the content of `result.json`. `settings` are the fields of `Settings`.
+
+    The run is kept in `out`/`result["name"]`, and the same call resumes or extends it.
+    """
+    chosen = replace(Settings(), **settings)
+    with nullcontext(executor) if executor else LocalExecutor(workers) as pool:
+        experiment = Experiment(federation, algorithm, chosen, pool.describe(chosen.device))
+        return experiment.run(rounds, Path(out), pool)

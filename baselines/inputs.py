@@ -1,0 +1,53 @@
+"""From stored rows to a model's inputs: resize, augment and normalise a whole batch at once."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+AUGMENTED_SHARE = 0.8
+MAX_DEGREES = 10.0
+
+
+@dataclass(frozen=True)
+class Inputs:
+    shape: tuple[int, ...]  # (channels, height, width), or (features,)
+    mean: tuple[float, ...]  # per channel or feature, in the stored units
+    deviation: tuple[float, ...]
+    augment: str
+
+    def __call__(self, rows: Tensor, random: torch.Generator | None = None) -> Tensor:
+        """Images come channels last and leave channels first. Only with `random` are they augmented."""
+        x = rows.float()
+        if len(self.shape) == 3:
+            x = resize(x.permute(0, 3, 1, 2), self.shape[1:])
+            if random is not None and self.augment != "none":
+                chosen, flip, angle = torch.rand(3, len(x), generator=random)
+                chosen = chosen < AUGMENTED_SHARE
+                flipped = chosen & (flip < 0.5) & (self.augment == "flip-rotate")
+                x = flip_and_rotate(x, flipped, chosen * (2 * angle - 1) * MAX_DEGREES)
+        per_channel = (-1, *[1] * (x.ndim - 2))
+        mean, deviation = (x.new_tensor(v).view(per_channel) for v in (self.mean, self.deviation))
+        return (x - mean).div_(deviation)
+
+
+def resize(images: Tensor, size: tuple[int, ...]) -> Tensor:
+    if images.shape[2:] == size:
+        return images
+    shrinking = images.shape[2] > size[0] or images.shape[3] > size[1]
+    return F.interpolate(images, size, mode="bilinear", antialias=shrinking)
+
+
+def flip_and_rotate(images: Tensor, flipped: Tensor, degrees: Tensor) -> Tensor:
+    """Mirror, then turn anticlockwise to the nearest pixel with black corners, as torchvision does."""
+    count, _, height, width = images.shape
+    radians, mirror = degrees * (math.pi / 180), 1 - 2 * flipped.float()
+    cos, sin = radians.cos(), radians.sin()
+    rows = [mirror * cos / width, sin / height, -mirror * sin / width, cos / height]
+    turn = torch.stack(rows, dim=1).view(count, 2, 2).to(images.device)
+    across, down = (torch.arange(1 - n, n, 2, device=images.device) for n in (width, height))
+    pixels = torch.stack(torch.meshgrid(across, down, indexing="xy"), dim=2).view(-1, 2)
+    grid = (pixels.float() @ turn.transpose(0, 1).reshape(2, -1)).view(height, width, count, 2)
+    return F.grid_sample(images, grid.permute(2, 0, 1, 3).contiguous(), "nearest", align_corners=False)

@@ -1,0 +1,135 @@
+"""One convolution (square, no bias, padded by half its kernel), run in three ways.
+
+Maps are shaped (height, width, batch, channels). With pixels outermost, work across pixels
+and work across channels are both plain matrix products.
+"""
+
+from functools import cache, lru_cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .winograd import plan
+
+_CACHED_VALUES = 2**16
+
+
+def swap_axes(maps: Tensor) -> Tensor:
+    """From our axes to PyTorch's (batch, channels, height, width), or back."""
+    return maps.permute(2, 3, 0, 1)
+
+
+def output_size(size: int, stride: int) -> int:
+    return (size - 1) // stride + 1
+
+
+class Conv(nn.Module):
+    """Gathers each output's patch and multiplies. Taps that meet only padding do not exist."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int, size: int) -> None:
+        super().__init__()
+        self.kernel, self.stride, self.size = kernel, stride, size
+        self.side = output_size(size, stride)
+        middle = kernel // 2
+        self.live = slice(max(0, middle - stride * (self.side - 1)), min(kernel, middle + size))
+        taps = self.live.stop - self.live.start
+        self.weight = nn.Parameter(torch.empty(taps, taps, inputs, outputs))
+
+    def stock_view(self, weight: Tensor) -> Tensor:
+        """`weight` with torchvision's axes: (outputs, inputs, live rows, live columns)."""
+        return weight.permute(3, 2, 0, 1)
+
+    def patches(self, x: Tensor) -> Tensor:
+        """The inputs of each output pixel: (height, width, batch, live taps x channels)."""
+        if self.live.stop - self.live.start == 1:
+            return x[:: self.stride, :: self.stride].contiguous()
+        batch, channels = x.shape[2:]
+        rows = _patch_rows(self, batch, x.device)
+        with_padding = F.pad(x.reshape(-1, channels), (0, 0, 0, 1))
+        return with_padding.index_select(0, rows).view(self.side, self.side, batch, -1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.patches(x) @ self.weight.flatten(0, 2)
+
+    def squared_gradients(self, x: Tensor, gradient: Tensor) -> list[Tensor]:
+        """The sum over samples of the weight's gradient squared, given the output's gradient."""
+        total = _sum_of_squared_products(self.patches(x).flatten(0, 1), gradient.flatten(0, 1))
+        squares = torch.empty_like(self.weight)
+        stock = self.stock_view(squares)
+        stock.copy_(total.view(*stock.shape[2:], -1, len(stock)).permute(3, 2, 0, 1))
+        return [squares]
+
+
+class WinogradConv(Conv):
+    """For 3x3 kernels at stride 1: a quarter to a fifth of the multiplications."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        outputs, taps, inputs = _transforms(self.size, self.weight.dtype, x.device)
+        products = torch.bmm(inputs(x.flatten(0, 1)), taps(self.weight.flatten(0, 1)))
+        return outputs(products).unflatten(0, (self.size, self.size))
+
+
+class NativeConv(Conv):
+    """PyTorch's own kernel, channels last: the best on large maps."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int, size: int) -> None:
+        super().__init__(inputs, outputs, kernel, stride, size)
+        self.live = slice(0, kernel)
+        self.weight = nn.Parameter(torch.empty(outputs, kernel, kernel, inputs))
+
+    def stock_view(self, weight: Tensor) -> Tensor:
+        return weight.permute(0, 3, 1, 2)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = swap_axes(x).contiguous(memory_format=torch.channels_last)
+        weight = self.stock_view(self.weight)
+        return swap_axes(F.conv2d(x, weight, None, self.stride, self.kernel // 2))
+
+
+@lru_cache(maxsize=256)
+def _patch_rows(conv: Conv, batch: int, device: torch.device) -> Tensor:
+    """Which (pixel, sample) row each tap of each output reads; one past the end is padding."""
+    count, border = conv.size**2 * batch, conv.kernel // 2
+    rows = torch.arange(count, device=device).view(conv.size, conv.size, batch)
+    rows = F.pad(rows, (0, 0, *[border] * 4), value=count)
+    windows = rows.unfold(0, conv.kernel, conv.stride).unfold(1, conv.kernel, conv.stride)
+    return windows[..., conv.live, conv.live].flatten()
+
+
+class _OnBothAxes:
+    """Multiplies the rows and the columns of maps, flattened to (pixels, ...), by one matrix."""
+
+    def __init__(self, matrix: np.ndarray, dtype: torch.dtype, device: torch.device) -> None:
+        self.new, self.old = matrix.shape
+        self.in_one_step = min(matrix.shape) <= 4
+        values = np.kron(matrix, matrix) if self.in_one_step else matrix.copy()
+        self.matrix = torch.tensor(values, dtype=dtype, device=device)
+
+    def __call__(self, maps: Tensor) -> Tensor:
+        new, old = self.new, self.old
+        mixed = self.matrix @ maps.reshape(self.matrix.shape[1], -1)
+        if not self.in_one_step:
+            mixed = torch.bmm(self.matrix.expand(new, new, old), mixed.view(new, old, -1))
+        return mixed.view(new * new, *maps.shape[1:])
+
+
+@cache
+def _transforms(size: int, dtype: torch.dtype, device: torch.device) -> list[_OnBothAxes]:
+    return [_OnBothAxes(matrix, dtype, device) for matrix in plan(size)]
+
+
+def _sum_of_squared_products(left: Tensor, right: Tensor) -> Tensor:
+    """The sum over samples b of (left[:, b].T @ right[:, b]) squared."""
+    if len(left) == 1:
+        return left[0].square().T @ right[0].square()
+    total = left.new_zeros(left.shape[2], right.shape[2])
+    step = max(1, _CACHED_VALUES // total.shape[1])
+    gradients = right.unbind(1)
+    for part, columns in zip(total.split(step), left.split(step, dim=2), strict=True):
+        product = torch.empty_like(part)
+        for inputs, gradient in zip(columns.permute(1, 2, 0), gradients, strict=True):
+            torch.mm(inputs, gradient, out=product)
+            part.addcmul_(product, product)
+    return total

@@ -1,0 +1,116 @@
+"""torchvision's ResNet-18 (He et al., 2016), holding only the weights that an input size uses."""
+
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .convolutions import Conv, NativeConv, WinogradConv, output_size, swap_axes
+from .layers import GROUPS, BatchNorm, GroupNorm, Linear, Norm
+
+
+class Block(nn.Module):
+    def __init__(
+        self, inputs: int, outputs: int, size: int, norm: type[Norm], matrix_size: int
+    ) -> None:
+        def conv(inputs: int, kernel: int, stride: int, size: int) -> Conv:
+            on_small_maps = WinogradConv if stride == 1 and size > 1 else Conv
+            kind = on_small_maps if size <= matrix_size else NativeConv
+            return kind(inputs, outputs, kernel, stride, size)
+
+        super().__init__()
+        stride = outputs // inputs
+        self.size = output_size(size, stride)
+        self.conv1, self.bn1 = conv(inputs, 3, stride, size), norm(outputs)
+        self.conv2, self.bn2 = conv(outputs, 3, 1, self.size), norm(outputs)
+        shortcut = [conv(inputs, 1, stride, size), norm(outputs)] if stride > 1 else []
+        self.downsample = nn.Sequential(*shortcut)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not isinstance(self.conv1, NativeConv):
+            x = x.contiguous()
+        y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))
+        return F.relu(y + self.downsample(x), inplace=True)
+
+
+class ResNet18(nn.Module):
+    """Convolutions on maps of side `matrix_size` or less run as matrix products."""
+
+    def __init__(
+        self, channels: int, size: int, classes: int, group_norm: bool = False, matrix_size: int = 16
+    ) -> None:
+        super().__init__()
+        self.group_norm = group_norm
+        norm = GroupNorm if group_norm else BatchNorm
+        self.conv1, self.bn1 = NativeConv(channels, 64, 7, 2, size), norm(64)
+        size, inputs = output_size(size, 4), 64
+        for number, outputs in enumerate((64, 128, 256, 512), start=1):
+            first = Block(inputs, outputs, size, norm, matrix_size)
+            size, inputs = first.size, outputs
+            second = Block(inputs, outputs, size, norm, matrix_size)
+            self.add_module(f"layer{number}", nn.Sequential(first, second))
+        self.fc = Linear(512, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = self.bn1(self.conv1(swap_axes(images)))
+        # Pooling before the ReLU gives the same numbers from a quarter of the work.
+        x = swap_axes(F.max_pool2d(swap_axes(x), 3, 2, 1).relu())
+        for number in range(1, 5):
+            x = self.get_submodule(f"layer{number}")(x)
+        logits: Tensor = self.fc(x.mean((0, 1)))
+        return logits
+
+    def stock(self) -> nn.Module:
+        """A newly initialised torchvision model of the same architecture."""
+        from torchvision.models import resnet18
+
+        norm = partial(nn.GroupNorm, GROUPS) if self.group_norm else None
+        model: nn.Module = resnet18(num_classes=self.fc.out_features, norm_layer=norm)
+        if (channels := self.conv1.weight.shape[-1]) != 3:
+            model.conv1 = nn.Conv2d(channels, 64, 7, 2, 3, bias=False)
+        return model
+
+    def paired_with(self, stock: dict[str, Tensor]) -> dict[str, tuple[Tensor, Tensor]]:
+        """Views of each of our tensors and of the part of a stock state dict that it stands for."""
+        pairs = {name: (ours, stock[name]) for name, ours in self.state_dict().items()}
+        for name, layer in self.named_modules():
+            if isinstance(layer, Conv):
+                ours, theirs = pairs[f"{name}.weight"]
+                pairs[f"{name}.weight"] = layer.stock_view(ours), theirs[..., layer.live, layer.live]
+        return pairs
+
+    def load_stock(self, stock: dict[str, Tensor]) -> None:
+        for ours, theirs in self.paired_with(stock).values():
+            ours.copy_(theirs)
+
+    def export(self, initial: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A state dict for torchvision. Dead weights keep their `initial` values."""
+        stock = {name: tensor.clone() for name, tensor in initial.items()}
+        for ours, theirs in self.paired_with(stock).values():
+            theirs.copy_(ours)
+        return stock
+
+    def squared_gradients(self, images: Tensor, labels: Tensor) -> list[Tensor]:
+        """Per parameter, the sum over samples of the loss gradient squared. Call in eval mode."""
+        layers = [layer for layer in self.modules() if isinstance(layer, Conv | Norm | Linear)]
+        seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
+
+        def remember(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+            seen[layer] = inputs[0], output
+
+        hooks = [layer.register_forward_hook(remember) for layer in layers]
+        try:
+            loss = F.cross_entropy(self(images), labels, reduction="sum")
+        finally:
+            for hook in hooks:
+                hook.remove()
+        # In eval mode samples do not mix, so these gradients are each sample's own.
+        gradients = torch.autograd.grad(loss, [seen[layer][1] for layer in layers])
+        dtype = self.fc.weight.dtype
+        with torch.no_grad(), torch.autocast(images.device.type, enabled=False):
+            return [
+                squares
+                for layer, gradient in zip(layers, gradients, strict=True)
+                for squares in layer.squared_gradients(seen[layer][0].to(dtype), gradient.to(dtype))
+            ]

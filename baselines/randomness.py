@@ -1,0 +1,38 @@
+"""Every random stream of a run, derived from (seed, round, client) and from nothing else."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+_PURPOSES = ("weights", "clients", "batches", "dropout", "fisher", "noise")
+_global_state = threading.RLock()
+
+
+def seed_for(purpose: str, seed: int, round: int = 0, client: int = 0) -> int:
+    sequence = np.random.SeedSequence([_PURPOSES.index(purpose), seed, round, client])
+    return int(sequence.generate_state(1, np.uint64)[0])
+
+
+def generator(purpose: str, seed: int, round: int = 0, client: int = 0) -> torch.Generator:
+    return torch.Generator().manual_seed(seed_for(purpose, seed, round, client))
+
+
+@contextmanager
+def torch_state(seed: int, threads: int) -> Iterator[None]:
+    """Sole use of torch's global generator and thread count, both put back afterwards."""
+    with _global_state, torch.random.fork_rng(devices=[]), using_threads(threads):
+        torch.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def using_threads(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

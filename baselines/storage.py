@@ -1,0 +1,34 @@
+"""Tensors in safetensors files: how they reach workers, checkpoints and users."""
+
+import os
+from pathlib import Path
+
+import safetensors.numpy
+import safetensors.torch
+from safetensors import SafetensorError
+
+from .client import Tensors
+
+
+def write(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) -> None:
+    # Through NumPy, because the torch writer refuses tensors that share memory.
+    arrays = {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
+    try:
+        safetensors.numpy.save_file(arrays, path, metadata)
+    except SafetensorError as error:
+        raise OSError(f"could not write {path}: {error}") from error
+
+
+def read(path: Path) -> Tensors:
+    """The file's tensors, memory-mapped; changing them does not change the file."""
+    try:
+        return safetensors.torch.load_file(path)
+    except SafetensorError as error:
+        raise OSError(f"{path} is damaged: {error}") from error
+
+
+def commit(scratch: Path, final: Path) -> None:
+    """Move a finished file into place, once its bytes are on the disk."""
+    with scratch.open("rb+") as file:
+        os.fsync(file.fileno())
+    scratch.replace(final)

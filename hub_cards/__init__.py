@@ -1,0 +1,1 @@
+"""The text of each published dataset's Hub card."""

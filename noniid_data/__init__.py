@@ -1,0 +1,20 @@
+"""Deterministic, versioned, verifiable partitions of datasets for federated learning."""
+
+from .assignment import Partition
+from .client_data import ClientData
+from .loading import Federation, load_federation, load_partition
+from .partitioning import partition
+from .recipe import Recipe
+from .schemes import PAPER_SCHEMES
+
+__version__ = "0.1.0"
+__all__ = [
+    "PAPER_SCHEMES",
+    "ClientData",
+    "Federation",
+    "Partition",
+    "Recipe",
+    "load_federation",
+    "load_partition",
+    "partition",
+]

@@ -1,0 +1,48 @@
+"""Where a dataset comes from: a catalogue name, a path, or objects in memory."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..checks import known_name, plain_name
+from .cache import open_entry
+from .catalogue import CATALOGUE
+from .source import Source
+
+PathLike = str | os.PathLike[str]
+
+
+def catalogue_name(dataset: Any) -> str | None:
+    """The catalogue dataset that `dataset` names, if any. `./mnist` is a path."""
+    names = (name for name in CATALOGUE if plain_name(name) == plain_name(dataset))
+    return next(names, None) if isinstance(dataset, str) else None
+
+
+def open_source(
+    dataset: Any, root: PathLike | None = None, label: str | None = None, download: bool = True
+) -> Source:
+    if isinstance(dataset, Source):
+        return dataset
+    if name := catalogue_name(dataset):
+        if label not in (None, "label"):
+            raise ValueError(f"{name} has no column {label!r}; label= is for your own tables")
+        return open_entry(CATALOGUE[name], _checked_root(root), download)
+    if not isinstance(dataset, str | os.PathLike):
+        from .memory import read_object
+
+        return read_object(dataset, label)
+    path = Path(dataset).expanduser()
+    if dataset == "" or not path.exists():
+        if not path.suffix and len(path.parts) < 2 and isinstance(dataset, str):
+            known_name("dataset", dataset, CATALOGUE)
+        raise ValueError(f"there is no file or folder {dataset}")
+    from .paths import read_path
+
+    return read_path(path, label)
+
+
+def _checked_root(root: PathLike | None) -> Path | None:
+    root = root or os.environ.get("NONIID_DATA_ROOT")
+    if root and not Path(root).expanduser().is_dir():
+        raise ValueError(f"root {os.fspath(root)!r} is not a folder")
+    return Path(root).expanduser() if root else None
