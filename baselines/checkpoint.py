@@ -15,9 +15,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from noniid_data.results import read_result
+
 from . import storage
 from .client import Tensors
-from .results import read_result
 
 
 class RunFolder:

@@ -70,7 +70,9 @@ def prepare(
         top = 255.0 if rows["x"].dtype == torch.uint8 and len(shape) == 3 else top
 
     shares = [tensors(federation.client(k, "test")) for k in range(len(federation))]
-    test_x, test_y = (torch.cat([share[name] for share in shares if len(share["y"])]) for name in "xy")
+    test_x, test_y = (
+        torch.cat([share[name] for share in shares if len(share["y"])]) for name in "xy"
+    )
     test_files = []
     for number, chunk in enumerate(test_x.split(_TEST_CHUNK)):
         test_files.append(folder / f"test-{number}")
@@ -82,7 +84,9 @@ def prepare(
     deviation[deviation <= 1e-6 * np.abs(mean)] = 1  # a constant feature
     if not settings.normalize:
         mean, deviation = np.zeros_like(mean), np.full_like(mean, top)
-    inputs = Inputs(shape, tuple(mean.tolist()), tuple(deviation.tolist()), settings.augment or "none")
+    inputs = Inputs(
+        shape, tuple(mean.tolist()), tuple(deviation.tolist()), settings.augment or "none"
+    )
     return TrainingData(
         inputs, len(values), sizes, client_files, test_files, test_y.numpy(), owners, held
     )

@@ -33,7 +33,9 @@ class Call:
 
     def run(self) -> None:
         tensors = [storage.read(path) if path else {} for path in self.inputs]
-        for path, result in zip(self.outputs, self.function(*self.arguments, *tensors), strict=True):
+        for path, result in zip(
+            self.outputs, self.function(*self.arguments, *tensors), strict=True
+        ):
             storage.write(path, result)
 
 

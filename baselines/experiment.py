@@ -11,6 +11,7 @@ from typing import Any
 from safetensors import safe_open
 
 from noniid_data import Federation
+from noniid_data.results import FORMAT_VERSION, Result, read_result
 
 from . import models, storage
 from .algorithms import Algorithm, Centralized
@@ -24,7 +25,6 @@ from .identity import describe_run
 from .network import Network
 from .protocol import departures, with_defaults
 from .randomness import seed_for, torch_state, using_threads
-from .results import FORMAT_VERSION, Result, read_result
 from .scores import score
 from .settings import Settings
 from .tasks import Job
@@ -32,7 +32,11 @@ from .tasks import Job
 
 class Experiment:
     def __init__(
-        self, federation: Federation, algorithm: Algorithm, settings: Settings, machine: dict[str, Any]
+        self,
+        federation: Federation,
+        algorithm: Algorithm,
+        settings: Settings,
+        machine: dict[str, Any],
     ) -> None:
         if "test" not in federation.splits or not federation.partition.sizes("test").any():
             raise ValueError(
@@ -41,7 +45,11 @@ class Experiment:
             )
         if isinstance(algorithm, Centralized) and len(federation) > 1:
             raise ValueError("centralized training needs a federation with num_clients=1")
-        self.federation, self.algorithm, self.row_shape = federation, algorithm, row_shape(federation)
+        self.federation, self.algorithm, self.row_shape = (
+            federation,
+            algorithm,
+            row_shape(federation),
+        )
         context = federation.name, self.row_shape, algorithm, machine["hardware"]
         self.settings = with_defaults(settings, *context)
         self.description: Result = {
@@ -99,11 +107,17 @@ class Experiment:
         state = storage.read(folder.state_file(folder.rounds_done))
         job = Job(self.name, self.algorithm, settings, data.inputs, data.classes)
         cohort = WorkerCohort(job, data, folder, executor, on_progress)
-        inputs = {"shape": data.inputs.shape, "mean": data.inputs.mean, "deviation": data.inputs.deviation}
+        inputs = {
+            "shape": data.inputs.shape,
+            "mean": data.inputs.mean,
+            "deviation": data.inputs.deviation,
+        }
         history = list(folder.result["history"]) if folder.result else []
 
         started = time.perf_counter()
-        for done in federate(self.algorithm, state, cohort, settings, range(len(history) + 1, rounds + 1)):
+        for done in federate(
+            self.algorithm, state, cohort, settings, range(len(history) + 1, rounds + 1)
+        ):
             state = done.state
             folder.save_state(done.number, state)
             seconds = time.perf_counter() - started

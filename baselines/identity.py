@@ -18,7 +18,9 @@ from .settings import Settings
 TRAINING_VERSION = 1  # raise it with any change to the weights that given settings lead to
 
 
-def describe_run(federation: Federation, algorithm: Algorithm, settings: Settings) -> dict[str, Any]:
+def describe_run(
+    federation: Federation, algorithm: Algorithm, settings: Settings
+) -> dict[str, Any]:
     partition = federation.partition
     hyperparameters = {k: _spelled(v) for k, v in _values(algorithm).items()}
     if code := _own_code([type(algorithm)]):
@@ -51,9 +53,17 @@ def _spelled(value: Any) -> Any:
         return value
     if isinstance(value, nn.Module):
         layers = list(value.modules())
-        public = [{k: v for k, v in vars(m).items() if k[0] != "_" and k != "training"} for m in layers]
+        public = [
+            {k: v for k, v in vars(m).items() if k[0] != "_" and k != "training"} for m in layers
+        ]
         frozen = [not parameter.requires_grad for parameter in value.parameters()]
-        content = [repr(value), _own_code([type(m) for m in layers]), public, frozen, value.state_dict()]
+        content = [
+            repr(value),
+            _own_code([type(m) for m in layers]),
+            public,
+            frozen,
+            value.state_dict(),
+        ]
         return f"{type(value).__name__}-{_digest(_spelled(content))}"
     if isinstance(value, torch.Tensor):
         raw = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()

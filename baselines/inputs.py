@@ -50,4 +50,6 @@ def flip_and_rotate(images: Tensor, flipped: Tensor, degrees: Tensor) -> Tensor:
     across, down = (torch.arange(1 - n, n, 2, device=images.device) for n in (width, height))
     pixels = torch.stack(torch.meshgrid(across, down, indexing="xy"), dim=2).view(-1, 2)
     grid = (pixels.float() @ turn.transpose(0, 1).reshape(2, -1)).view(height, width, count, 2)
-    return F.grid_sample(images, grid.permute(2, 0, 1, 3).contiguous(), "nearest", align_corners=False)
+    return F.grid_sample(
+        images, grid.permute(2, 0, 1, 3).contiguous(), "nearest", align_corners=False
+    )

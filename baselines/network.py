@@ -26,7 +26,9 @@ class Network:
     def load(self, weights: Tensor, statistics: Tensor) -> None:
         self.weights.copy_(weights)
         buffers = [self.model.get_buffer(name) for name in self._buffer_names]
-        for buffer, values in zip(buffers, statistics.split([b.numel() for b in buffers]), strict=True):
+        for buffer, values in zip(
+            buffers, statistics.split([b.numel() for b in buffers]), strict=True
+        ):
             buffer.copy_((values if buffer.is_floating_point() else values.round()).view_as(buffer))
 
     def gradient(self, x: Tensor, y: Tensor, training: bool = True) -> Tensor:

@@ -35,7 +35,9 @@ class RowsObjective:
     ) -> None:
         self._network, self._inputs, self._x, self._y = network, inputs, x, y
         self._settings, self._sizes = settings, batch_sizes(len(y), settings.batch_size)
-        self._batch_random = generator("batches", settings.seed, 0 if settings.replay else round, client)
+        self._batch_random = generator(
+            "batches", settings.seed, 0 if settings.replay else round, client
+        )
         self._fisher_random = generator("fisher", settings.seed, round, client)
         self.weights, self.steps = network.weights, settings.epochs * len(self._sizes)
         self.rows_trained = 0

@@ -4,9 +4,9 @@ from dataclasses import fields, replace
 from typing import Any
 
 from noniid_data import Federation
+from noniid_data.results import Result
 
 from .algorithms import Algorithm, Centralized, FedCurv
-from .results import Result
 from .settings import Settings
 
 PUBLISHED_FISHER = {"fisher": "last-batch", "lambda_": 1000.0}
@@ -33,7 +33,9 @@ def with_defaults(
     images = len(shape) == 3
     model = ("resnet18" if images else "mlp") if settings.model is None else settings.model
     name = model if isinstance(model, str) else ""
-    if not images and (name in _LARGER_SIDES or settings.image_size or settings.augment not in (None, "none")):
+    if not images and (
+        name in _LARGER_SIDES or settings.image_size or settings.augment not in (None, "none")
+    ):
         raise ValueError(
             f"{dataset} is a table, not images: it takes model='mlp' or your own module, "
             "and neither image_size nor augment"
@@ -50,7 +52,8 @@ def with_defaults(
         augment=settings.augment or augment,
         image_size=settings.image_size or side,
         precision=settings.precision or ("bfloat16" if bfloat16 else "float32"),
-        threads=settings.threads or (hardware["cores"] if isinstance(algorithm, Centralized) else 1),
+        threads=settings.threads
+        or (hardware["cores"] if isinstance(algorithm, Centralized) else 1),
     )
 
 

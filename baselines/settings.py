@@ -31,7 +31,9 @@ def check_options(instance: Any) -> None:
         if not rule or (value is None and spec.default is None) or isinstance(value, nn.Module):
             continue
         if rule["choices"] and value not in rule["choices"]:
-            raise ValueError(f"{spec.name} must be one of {', '.join(rule['choices'])}, not {value!r}")
+            raise ValueError(
+                f"{spec.name} must be one of {', '.join(rule['choices'])}, not {value!r}"
+            )
         if rule["kind"] not in (int, float):
             continue
         whole, least = rule["kind"] is int, rule["least"]
@@ -45,7 +47,9 @@ def check_options(instance: Any) -> None:
             bounds += [f"below {rule['below']}"] * (rule["below"] < math.inf)
             bounds += [f"at most {rule['most']}"] * (rule["most"] < math.inf)
             number = "whole number" if whole else "finite number"
-            raise ValueError(f"{spec.name} must be a {number} {' and '.join(bounds)}, not {value!r}")
+            raise ValueError(
+                f"{spec.name} must be a {number} {' and '.join(bounds)}, not {value!r}"
+            )
         object.__setattr__(instance, spec.name, rule["kind"](value))  # 1 and 1.0 are one run
 
 

@@ -1,1 +1,1 @@
-"""The text of each published dataset's Hub card."""
+"""The text of the dataset cards that `noniid-data build` fills in."""

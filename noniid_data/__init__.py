@@ -2,7 +2,8 @@
 
 from .assignment import Partition
 from .client_data import ClientData
-from .loading import Federation, load_federation, load_partition
+from .federation import Federation
+from .loading import load_federation, load_partition
 from .partitioning import partition
 from .recipe import Recipe
 from .schemes import PAPER_SCHEMES

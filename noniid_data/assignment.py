@@ -4,7 +4,7 @@ import copy
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import IO, Any
 
@@ -46,7 +46,7 @@ class Partition:
         classes: Sequence[Any],
         moved_rows: int = 0,
         client_names: Sequence[Any] = (),
-        source_digest: str | None = None,
+        source_digest: str | Callable[[], str] | None = None,
     ) -> None:
         self._recipe = recipe
         self._owners = {split: owners[split] for split in SPLITS if split in owners}
@@ -57,7 +57,7 @@ class Partition:
         self.classes = tuple(classes)
         self.moved_rows = moved_rows
         self.client_names = tuple(client_names)
-        self.source_digest = source_digest
+        self._source_digest = source_digest
 
     def __len__(self) -> int:
         return self.num_clients
@@ -74,6 +74,11 @@ class Partition:
     @property
     def recipe(self) -> Recipe:
         return copy.deepcopy(self._recipe)
+
+    @property
+    def source_digest(self) -> str | None:
+        """None for a partition of bare labels. Worked out on demand: it reads every feature."""
+        return self._source_digest() if callable(self._source_digest) else self._source_digest
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -93,15 +98,20 @@ class Partition:
             digest.update(np.ascontiguousarray(owner, "<i4").data)
         return digest.hexdigest()
 
-    def of_source(self, source_digest: str) -> "Partition":
+    def of_source(self, source_digest: Callable[[], str]) -> "Partition":
         stamped = copy.copy(self)
-        stamped.source_digest = source_digest
+        stamped._source_digest = source_digest
         return stamped
 
     def owners(self, split: str = "train") -> np.ndarray:
         """Each row's client; -1 for a row that `test_fraction` put in the other split."""
         check_split(split, self.splits)
         return self._owners[split].astype(np.int64)
+
+    def labels(self, split: str = "train") -> np.ndarray:
+        """Each row's class, as a position in `classes`."""
+        check_split(split, self.splits)
+        return self._labels[split].astype(np.int64)
 
     def indices(self, client: int, split: str = "train") -> np.ndarray:
         """The client's rows of the source's split, ascending."""
@@ -116,7 +126,9 @@ class Partition:
         """Rows per client and class, with columns in the order of `classes`."""
         clients, classes = self.num_clients, len(self.classes)
         if clients * classes > MAX_COUNTS:
-            raise ValueError(f"{clients:,} x {classes:,} counts is past the limit of {MAX_COUNTS:,}")
+            raise ValueError(
+                f"{clients:,} x {classes:,} counts is past the limit of {MAX_COUNTS:,}"
+            )
         owner = self.owners(split)
         cells = (owner * classes + self._labels[split])[owner != NOT_IN_SPLIT]
         return np.bincount(cells, minlength=clients * classes).reshape(clients, classes)

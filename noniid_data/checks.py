@@ -34,6 +34,9 @@ def plain_name(name: str) -> str:
 
 def known_name(kind: str, name: object, choices: Iterable[str]) -> str:
     """The choice that `name` spells, or an error that suggests the nearest."""
+    choices = list(choices)
+    if name in choices:
+        return str(name)
     spellings = {plain_name(choice): choice for choice in choices}
     key = plain_name(str(name))
     if key in spellings:
@@ -42,4 +45,4 @@ def known_name(kind: str, name: object, choices: Iterable[str]) -> str:
 
     nearest = difflib.get_close_matches(key, spellings, n=1)
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-    raise ValueError(f"unknown {kind} {name!r}.{hint} Choices: {', '.join(spellings.values())}")
+    raise ValueError(f"unknown {kind} {name!r}.{hint} Choices: {', '.join(choices[:50])}")

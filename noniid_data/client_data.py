@@ -63,7 +63,7 @@ class ClientData:
         import datasets
         from datasets.table import InMemoryTable
 
-        from .sources.columns import client_table, labelled_table
+        from .client_table import client_table, labelled_table
 
         table = labelled_table(self._rows, self.classes, self._label)
         return datasets.Dataset(InMemoryTable(client_table(table, self.client_id, self.indices)))

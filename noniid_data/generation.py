@@ -3,17 +3,38 @@
 import hashlib
 from collections import OrderedDict
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from .assignment import Partition
+from .federation import Federation
 from .partitioning import apply_recipe
 from .pins import check_pins
 from .recipe import Recipe
+from .shifts import shifted
 from .sources.cache import cache_folder
-from .sources.source import Source
+from .sources.source import Rows, Source
 
 _REMEMBERED = 8
 _recent: OrderedDict[Path, Partition] = OrderedDict()
+
+
+class GeneratedFederation(Federation):
+    def __init__(self, source: Source, recipe: Recipe) -> None:
+        made = partition_of(source, recipe).of_source(partial(getattr, source, "digest"))
+        super().__init__(source.name, source.classes, source.label, made.splits, made.recipe)
+        self._source, self._partition = source, made
+
+    @property
+    def partition(self) -> Partition:
+        return self._partition
+
+    def _share(self, client: int, split: str) -> tuple[Rows, np.ndarray]:
+        indices = self._partition.indices(client, split)
+        rows = self._source.splits[self._recipe.source_split(split)].take(indices)
+        return shifted(rows, self._recipe, client, split), indices
 
 
 def generate(source: Source, recipe: Recipe) -> Partition:
@@ -21,10 +42,19 @@ def generate(source: Source, recipe: Recipe) -> Partition:
     made = apply_recipe(
         recipe,
         {name: rows.y for name, rows in splits},
-        {name: rows.x for name, rows in splits if recipe.scheme == "covariate"},
-        {n: rows.column(recipe.parameters["by"]) for n, rows in splits if recipe.scheme == "natural"},
+        {name: rows.finite_x() for name, rows in splits if recipe.scheme == "covariate"},
+        {
+            n: rows.column(recipe.parameters["by"])
+            for n, rows in splits
+            if recipe.scheme == "natural"
+        },
     )
-    check_pins(source, made)
+    return _pinned(source, made)
+
+
+def _pinned(source: Source, made: Partition) -> Partition:
+    if source.in_catalogue:
+        check_pins(source.name, source.digest, made.recipe, made.fingerprint)
     return made
 
 
@@ -51,5 +81,4 @@ def _saved(source: Source, recipe: Recipe, path: Path) -> Partition:
         made = generate(source, recipe)
         with suppress(OSError):  # a warm cache may be shared read-only
             made.save(path)
-    check_pins(source, made)
-    return made
+    return _pinned(source, made)

@@ -2,7 +2,7 @@
 
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,6 +84,25 @@ def encode(
         codes = renumbered[codes]
     ends = np.cumsum([len(column) for column in columns.values()])
     return distinct.tolist(), dict(zip(columns, np.split(codes, ends[:-1]), strict=False))
+
+
+def class_values(
+    splits: Mapping[str, Any], names: Sequence[str] = ()
+) -> tuple[dict[int, str], dict[str, np.ndarray]]:
+    """Each value of `y` with its name, and each split's `y`.
+
+    Whole numbers stay as they are, and text becomes its position in sorted order. With `names`,
+    labels are positions in it, and -1 marks a missing one, as in `datasets`.
+    """
+    distinct, codes = encode(splits)
+    if distinct and isinstance(distinct[0], str):
+        return dict(enumerate(distinct)), {k: c.astype(np.int64) for k, c in codes.items()}
+    y = {split: np.array(distinct, np.int64)[values] for split, values in codes.items()}
+    for split, values in y.items() if names else ():
+        _refuse(values < 0, f"{split} labels: the value is missing")
+    if max(distinct, default=0) < len(names) == len(set(names)):
+        return dict(enumerate(map(str, names))), y
+    return {value: str(value) for value in distinct}, y
 
 
 def _unique(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -64,7 +64,12 @@ def apply_recipe(
         recipe = replace(recipe, num_clients=len(client_names))
     assert recipe.num_clients is not None
     problem = Problem(
-        codes, recipe.num_clients, recipe.min_size, stream(recipe.seed, "train"), arrays, group_codes
+        codes,
+        recipe.num_clients,
+        recipe.min_size,
+        stream(recipe.seed, "train"),
+        arrays,
+        group_codes,
     )
     if not recipe.test_fraction:
         owners, moved = _assign(recipe, problem)
@@ -106,7 +111,10 @@ def _split_off(problem: Problem, held: np.ndarray) -> Problem:
         return splits | {"train": splits["train"][~held], "test": splits["train"][held]}
 
     return replace(
-        problem, labels=cut(problem.labels), features=cut(problem.features), groups=cut(problem.groups)
+        problem,
+        labels=cut(problem.labels),
+        features=cut(problem.features),
+        groups=cut(problem.groups),
     )
 
 

@@ -1,17 +1,18 @@
-"""The fingerprints that ship with the package, checked whenever a pinned recipe is generated."""
+"""The fingerprints that ship with the package, checked whenever a pinned recipe is used."""
 
 import json
 from pathlib import Path
 
-from .assignment import Partition
-from .sources.source import Source
+from .files import atomic_path
+from .recipe import Recipe
+from .schemes import SCHEMES
 
 PINS_FILE = Path(__file__).with_name("pins.json")
 PINNED_SEEDS = (0, 1, 2)
 
 
 class PinError(RuntimeError):
-    """A generated partition differs from the published one."""
+    """A partition differs from the published one."""
 
 
 def read_pins() -> dict[str, dict[str, str]]:
@@ -20,13 +21,20 @@ def read_pins() -> dict[str, dict[str, str]]:
     return pins
 
 
-def check_pins(source: Source, made: Partition) -> None:
-    pins = read_pins().get(source.name, {}) if source.in_catalogue else {}
-    if not pins:
-        return
-    for key, found in (("source_digest", source.digest), (made.recipe.variant, made.fingerprint)):
-        if pins.get(key, found) != found:
+def add_pins(dataset: str, found: dict[str, str]) -> None:
+    pins = read_pins()
+    pins[dataset] = found | pins.get(dataset, {})
+    with atomic_path(PINS_FILE) as partial:
+        partial.write_text(json.dumps(pins, indent=1, sort_keys=True) + "\n")
+
+
+def check_pins(dataset: str, source_digest: str, recipe: Recipe, fingerprint: str) -> None:
+    pins, found = read_pins().get(dataset, {}), {"source_digest": source_digest}
+    if recipe.scheme in SCHEMES and recipe.scheme_version == SCHEMES[recipe.scheme].version:
+        found[recipe.variant] = fingerprint
+    for key, value in found.items():
+        if pins.get(key, value) != value:
             raise PinError(
-                f"{source.name} {key} came out as {found}, not the published {pins[key]}. Delete "
-                "noniid-data's cache and retry; if it recurs, report it with your NumPy version"
+                f"{dataset} {key} is {value}, not the published {pins[key]}. If it was generated "
+                "here, delete noniid-data's cache; if it recurs, report it with your NumPy version"
             )

@@ -31,4 +31,7 @@ class FedCurv(FedAvg):
         per_sample = self.fisher == "per-sample"
         fisher = client.fisher(y, self.fisher_share) if per_sample else client.last_batch_fisher(y)
         terms = {"u": fisher, "v": fisher * y}
-        return {"weights": client.share * y, **terms}, {"round": torch.tensor(client.round), **terms}
+        return {"weights": client.share * y, **terms}, {
+            "round": torch.tensor(client.round),
+            **terms,
+        }

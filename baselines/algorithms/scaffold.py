@@ -31,4 +31,7 @@ class Scaffold(Algorithm):
         return report, {"control": new}
 
     def merge(self, server: Tensors, total: Tensors) -> Tensors:
-        return {"weights": total["weights"], "control": total["change"] + server.get("control", 0.0)}
+        return {
+            "weights": total["weights"],
+            "control": total["change"] + server.get("control", 0.0),
+        }

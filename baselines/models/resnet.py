@@ -38,7 +38,12 @@ class ResNet18(nn.Module):
     """Convolutions on maps of side `matrix_size` or less run as matrix products."""
 
     def __init__(
-        self, channels: int, size: int, classes: int, group_norm: bool = False, matrix_size: int = 16
+        self,
+        channels: int,
+        size: int,
+        classes: int,
+        group_norm: bool = False,
+        matrix_size: int = 16,
     ) -> None:
         super().__init__()
         self.group_norm = group_norm
@@ -77,7 +82,10 @@ class ResNet18(nn.Module):
         for name, layer in self.named_modules():
             if isinstance(layer, Conv):
                 ours, theirs = pairs[f"{name}.weight"]
-                pairs[f"{name}.weight"] = layer.stock_view(ours), theirs[..., layer.live, layer.live]
+                pairs[f"{name}.weight"] = (
+                    layer.stock_view(ours),
+                    theirs[..., layer.live, layer.live],
+                )
         return pairs
 
     def load_stock(self, stock: dict[str, Tensor]) -> None:

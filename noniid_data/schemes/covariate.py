@@ -73,7 +73,9 @@ def _checked_features(problem: Problem) -> dict[str, Any]:
             raise ValueError(f"the covariate scheme needs {argument}")
         values = problem.features[name]
         if values.dtype.kind not in "biuf" or values.ndim == 0 or 0 in values.shape[1:]:
-            raise ValueError(f"covariate needs {argument} that are numbers, of one shape for all rows")
+            raise ValueError(
+                f"covariate needs {argument} that are numbers, of one shape for all rows"
+            )
         if len(values) != len(codes):
             raise ValueError(f"{argument} has {len(values)} rows for {len(codes)} labels")
         if values.shape[1:] != (shape := problem.features["train"].shape[1:]):

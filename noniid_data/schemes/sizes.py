@@ -28,7 +28,9 @@ def _level_down(sizes: np.ndarray, total: int) -> np.ndarray:
     low, high = 0, int(sizes.max())
     while low < high:
         middle = (low + high + 1) // 2
-        low, high = (middle, high) if np.minimum(sizes, middle).sum() <= total else (low, middle - 1)
+        low, high = (
+            (middle, high) if np.minimum(sizes, middle).sum() <= total else (low, middle - 1)
+        )
     levelled = np.minimum(sizes, low)
     cut = np.flatnonzero(sizes > low)
     levelled[cut[np.argsort(-sizes[cut], kind="stable")][: total - levelled.sum()]] += 1

@@ -1,6 +1,7 @@
 """Where a dataset comes from: a catalogue name, a path, or objects in memory."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +20,22 @@ def catalogue_name(dataset: Any) -> str | None:
 
 
 def open_source(
-    dataset: Any, root: PathLike | None = None, label: str | None = None, download: bool = True
+    dataset: Any,
+    root: PathLike | None = None,
+    label: str | None = None,
+    feature_columns: Sequence[str] | None = None,
+    download: bool = True,
 ) -> Source:
     if isinstance(dataset, Source):
         return dataset
     if name := catalogue_name(dataset):
-        if label not in (None, "label"):
-            raise ValueError(f"{name} has no column {label!r}; label= is for your own tables")
+        if label not in (None, "label") or feature_columns:
+            raise ValueError(f"{name} has no columns to choose from; your own tables do")
         return open_entry(CATALOGUE[name], _checked_root(root), download)
     if not isinstance(dataset, str | os.PathLike):
         from .memory import read_object
 
-        return read_object(dataset, label)
+        return read_object(dataset, label, feature_columns)
     path = Path(dataset).expanduser()
     if dataset == "" or not path.exists():
         if not path.suffix and len(path.parts) < 2 and isinstance(dataset, str):
@@ -38,7 +43,7 @@ def open_source(
         raise ValueError(f"there is no file or folder {dataset}")
     from .paths import read_path
 
-    return read_path(path, label)
+    return read_path(path, label, feature_columns)
 
 
 def _checked_root(root: PathLike | None) -> Path | None:

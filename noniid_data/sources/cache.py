@@ -39,7 +39,9 @@ def _open_cached(entry: Entry, folder: Path) -> Source | None:
 
     try:
         digest = json.loads((folder / "source.json").read_bytes())["digest"]
-        source = _source(entry, {s: ArrayRows(mapped(f"{s}-x"), mapped(f"{s}-y")) for s in entry.rows})
+        source = _source(
+            entry, {s: ArrayRows(mapped(f"{s}-x"), mapped(f"{s}-y")) for s in entry.rows}
+        )
     except (FileNotFoundError, ValueError, EOFError):  # never filled, or cut short since
         return None
     source.digest = digest

@@ -27,5 +27,7 @@ class Entry:
 
 CATALOGUE = {
     name: Entry(name, **fields | {"files": [OfficialFile(**f) for f in fields.get("files", [])]})
-    for name, fields in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items()
+    for name, fields in tomllib.loads(
+        Path(__file__).with_suffix(".toml").read_text("utf-8")
+    ).items()
 }

@@ -59,7 +59,9 @@ def _unpack(file: OfficialFile, path: Path) -> dict[str, bytes]:
         if not file.name.endswith(".tar.gz"):
             return dict.fromkeys(file.members, unzipped)
         with tarfile.open(fileobj=io.BytesIO(unzipped)) as archive:
-            return {name: (archive.extractfile(name) or io.BytesIO()).read() for name in file.members}
+            return {
+                name: (archive.extractfile(name) or io.BytesIO()).read() for name in file.members
+            }
     except (gzip.BadGzipFile, EOFError, zlib.error, tarfile.TarError, KeyError) as error:
         raise ValueError(f"{path} is damaged ({error}); replace it with {file.url}") from error
 

@@ -29,7 +29,9 @@ def cifar(content: Content) -> Arrays:
     arrays = {}
     for split, word in (("train", "data_batch"), ("test", "test_batch")):
         # Unpickling is safe only because each batch has passed its checksum.
-        batches = [pickle.loads(content[n], encoding="latin1") for n in sorted(content) if word in n]
+        batches = [
+            pickle.loads(content[n], encoding="latin1") for n in sorted(content) if word in n
+        ]
         planes = np.concatenate([batch["data"] for batch in batches]).reshape(-1, 3, 32, 32)
         labels = np.concatenate([batch["labels"] for batch in batches])
         arrays[split] = planes.transpose(0, 2, 3, 1), labels
@@ -51,7 +53,10 @@ def digits(content: Content) -> Arrays:
 
     bunch = load_digits()
     images, test = bunch.images.astype(np.uint8), np.arange(len(bunch.target)) % 5 == 4
-    return {"train": (images[~test], bunch.target[~test]), "test": (images[test], bunch.target[test])}
+    return {
+        "train": (images[~test], bunch.target[~test]),
+        "test": (images[test], bunch.target[test]),
+    }
 
 
 READERS: dict[str, Callable[[Content], Arrays]] = {

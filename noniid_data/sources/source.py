@@ -1,5 +1,6 @@
 """Source: a dataset's splits behind one interface, whatever form it came in."""
 
+import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
@@ -15,7 +16,26 @@ from ..images import is_images
 if TYPE_CHECKING:
     import pyarrow as pa
 
+ADDED_COLUMNS = ("client_id", "row")
+RENAMED_PREFIX = "source_"  # for a user's column that has one of those names
 _BLOCK_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table's columns make `x`.
+
+    `kind` is "matrix" for columns of numbers side by side, "cells" for one column as it is,
+    "image" for one of image files, and "rgb" for image files that all decode to colour.
+    """
+
+    columns: list[str]
+    kind: str
+    flaw: str | None = None  # why there is no `x`
+
+    @property
+    def images(self) -> bool:
+        return self.kind in ("image", "rgb")
 
 
 class Rows(ABC):
@@ -28,9 +48,13 @@ class Rows(ABC):
     def x(self) -> np.ndarray:
         """The features: one array, or an array of objects if the rows differ in shape."""
 
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
     @abstractmethod
     def take(self, rows: np.ndarray) -> "Rows":
-        """A copy of these rows."""
+        """A copy of these rows, which are given in ascending order."""
 
     @abstractmethod
     def with_x(self, x: np.ndarray) -> "Rows":
@@ -43,13 +67,26 @@ class Rows(ABC):
     def columns(self) -> tuple["pa.Table", dict[str, Any]]:
         """Every column but the label, and its `datasets` features where Arrow's type is too little."""
 
+    @abstractmethod
     def blocks(self) -> Iterator[np.ndarray]:
         """`x`, a part at a time."""
-        yield self.x
+
+    def finite_x(self) -> np.ndarray:
+        """`x` for the covariate scheme. A table can name the column that holds a NaN."""
+        return self.x
+
+    def item(self, row: int) -> Any:
+        return self.x[row]
 
     def other_values(self) -> Iterator[bytes]:
         """The content of columns that are neither features nor label."""
         return iter(())
+
+    def feature_digest(self) -> bytes:
+        digest = hashlib.sha256()
+        for chunk in _feature_bytes(self):
+            digest.update(chunk)
+        return digest.digest()
 
     def __len__(self) -> int:
         return len(self.y)
@@ -63,8 +100,13 @@ class ArrayRows(Rows):
     def x(self) -> np.ndarray:
         return self._x
 
+    @property
+    def layout(self) -> Layout:
+        return Layout(["image"], "image") if is_images(self._x) else Layout(["features"], "cells")
+
     def take(self, rows: np.ndarray) -> "ArrayRows":
-        return ArrayRows(self._x.take(rows, axis=0), self.y[rows])
+        x = self._x.take(rows, axis=0) if self._x.flags.c_contiguous else self._x[rows]
+        return ArrayRows(copy.deepcopy(x) if x.dtype == object else x, self.y[rows])
 
     def with_x(self, x: np.ndarray) -> "ArrayRows":
         return ArrayRows(x, self.y)
@@ -76,10 +118,12 @@ class ArrayRows(Rows):
         )
 
     def columns(self) -> tuple["pa.Table", dict[str, Any]]:
-        from .columns import IMAGE, from_array, table_of
+        import pyarrow as pa
 
-        name = "image" if is_images(self._x) else "features"
-        return table_of({name: from_array(self._x)}), {name: IMAGE} if name == "image" else {}
+        from .columns import IMAGE, from_array
+
+        (name,) = self.layout.columns
+        return pa.table({name: from_array(self._x)}), {name: IMAGE} if name == "image" else {}
 
     def blocks(self) -> Iterator[np.ndarray]:
         step = max(1, _BLOCK_BYTES // max(1, self._x[:1].nbytes))

@@ -1,8 +1,10 @@
-"""Reading `result.json` files. docs/formats.md describes them."""
+"""Reading the `result.json` files of training runs. docs/formats.md describes them."""
 
 import json
 from pathlib import Path
 from typing import Any
+
+from .assignment import check_format_version
 
 FORMAT_VERSION = 1
 Result = dict[str, Any]
@@ -11,13 +13,15 @@ Result = dict[str, Any]
 def read_result(path: Path) -> Result:
     try:
         result: Result = json.loads(path.read_bytes())
-        newer = result["format_version"] > FORMAT_VERSION
+        version = result["format_version"]
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is not a result file: {error!r}") from error
-    if newer:
-        raise ValueError(f"{path} was written by a newer noniid-data: upgrade the package")
+    check_format_version(version, FORMAT_VERSION, str(path))
     return result
 
 
 def read_results(folder: Path) -> list[Result]:
+    """The runs in an output folder."""
+    if not folder.is_dir():
+        raise ValueError(f"there is no folder of runs {folder}")
     return [read_result(path) for path in sorted(folder.glob("*/result.json"))]

@@ -1,0 +1,202 @@
+"""A release's dataset card: the text of `hub_cards`, filled in."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import yaml
+
+from ..assignment import Partition
+from ..markup import escaped, markdown_table
+from ..release.manifest import CARD, FIGURE, Manifest, client_path
+from ..results import Result
+from ..sources.catalogue import CATALOGUE
+
+MAX_CONFIGS = 4000  # the Hub viewer's limit
+_MAX_DRAWN, _MAX_LISTED_CLIENTS, _MAX_LISTED_CLASSES = 12, 100, 100
+
+
+@dataclass(frozen=True)
+class About:
+    """What the owner adds to a card."""
+
+    license: str | None
+    description: str
+    repo: str | None
+    results: list[Result]
+
+    def __post_init__(self) -> None:
+        if self.license and not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", self.license):
+            raise ValueError(
+                f"license must be a Hub identifier such as cc-by-4.0, not {self.license!r}"
+            )
+
+
+def write_card(
+    folder: Path, manifest: Manifest, partitions: Sequence[Partition], about: About
+) -> None:
+    from ..plots import label_grid, save
+
+    save(label_grid(partitions[:_MAX_DRAWN], manifest.classes), folder / FIGURE)
+    texts = tomllib.loads(_text("datasets.toml"))
+    entry = texts["datasets"].get(manifest.dataset, {}) if manifest.in_catalogue else {}
+    family = texts["families"].get(entry.get("family"), {})
+    title = entry.get("title", manifest.dataset)
+    licence = CATALOGUE[manifest.dataset].license if entry else about.license or "unknown"
+    paragraphs = [entry.get("description"), family.get("description")]
+    paragraphs += map(escaped, about.description.split("\n\n"))
+    cited = [*family.get("cite", []), *entry.get("cite", []), "casella"]
+    configs = _configs(manifest)
+    body = Template(_text("card.md")).substitute(
+        title=escaped(title),
+        description="\n\n".join(text.strip() for text in paragraphs if text),
+        usage=_usage(manifest, configs, about.repo or "OWNER/NAME"),
+        label=escaped(manifest.label),
+        classes=_classes(manifest),
+        source_digest=manifest.source_digest,
+        variants=_variants(manifest, partitions),
+        sizes=_sizes(manifest),
+        results=_results(partitions, about.results),
+        licence=f"The data's licence is `{licence}`. {entry.get('terms', family.get('terms', ''))}".strip(),
+        citations="\n".join(f"- {texts['citations'][key]}" for key in cited),
+    )
+    metadata: dict[str, Any] = {
+        "pretty_name": f"{title}: federated partitions",
+        "license": licence,
+        **({"task_categories": ["image-classification"]} if manifest.layout.images else {}),
+        "tags": ["federated-learning", "non-iid", "noniid-data"],
+        "configs": [config for config, _ in configs.values()],
+        "dataset_info": [info for _, info in configs.values()],
+    }
+    header = yaml.dump(metadata, Dumper=yaml.CSafeDumper, sort_keys=False, width=2**20)
+    (folder / CARD).write_bytes(f"---\n{header}---\n\n{body}".encode())
+
+
+def _text(name: str) -> str:
+    return files("hub_cards").joinpath(name).read_text("utf-8")
+
+
+def _configs(manifest: Manifest) -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
+    """By config name: its files, and its counts. One per variant, and per client if they fit."""
+    groups: dict[str, tuple[str, dict[str, list[int]], int | str]] = {}
+    per_client = sum(1 + len(v.sizes["train"]) for v in manifest.variants.values()) <= MAX_CONFIGS
+    for variant in manifest.variants:
+        for split, client in sorted(manifest.shares(variant), key=lambda share: share[1]):
+            groups.setdefault(variant, (variant, {}, "*"))[1].setdefault(split, []).append(client)
+            if per_client:
+                groups.setdefault(f"{variant}-client_{client}", (variant, {}, client))[1][split] = [
+                    client
+                ]
+    configs = {}
+    for name, (variant, clients, pattern) in groups.items():
+        sizes = manifest.variants[variant].sizes
+        splits = [split for split in sizes if split in clients]
+        paths = [{"split": split, "path": client_path(variant, split, pattern)} for split in splits]
+        counts = [
+            {
+                "name": split,
+                "num_bytes": sum(
+                    manifest.files[client_path(variant, split, k)].bytes for k in clients[split]
+                ),
+                "num_examples": sum(sizes[split][k] for k in clients[split]),
+            }
+            for split in splits
+        ]
+        default = {} if configs else {"default": True}
+        configs[name] = (
+            {"config_name": name, "data_files": paths, **default},
+            {"config_name": name, "splits": counts},
+        )
+    return configs
+
+
+def _usage(manifest: Manifest, configs: dict[str, Any], repo: str) -> str:
+    variant = "dirichlet" if "dirichlet" in manifest.variants else next(iter(manifest.variants))
+    recipe = manifest.variants[variant].recipe
+    client = next(k for split, k in manifest.shares(variant) if split == "train")
+    config = f"{variant}-client_{client}"
+    own_copy = manifest.index_only and not manifest.in_catalogue
+    values = {
+        "repo": repr(repo),
+        "dataset": repr(f"path/to/{manifest.dataset}" if own_copy else manifest.dataset),
+        "arguments": ", ".join(
+            [repr(recipe.scheme), f"client={client}"]
+            + [f"{k}={v!r}" for k, v in recipe.changes.items()]
+        ),
+        "selection": repr(config)
+        if config in configs
+        else f"data_files={client_path(variant, 'train', client)!r}",
+        "label": repr(manifest.label),
+    }
+    if own_copy:
+        values["arguments"] += f", label={manifest.label!r}" * (manifest.label != "label")
+    parts = ["usage.md"]
+    if manifest.index_only:
+        is_cifar = manifest.in_catalogue and manifest.dataset == "cifar10"
+        parts += ["index_only.md", "join_torchvision.md" if is_cifar else "join.md"]
+    return "\n".join(Template(_text(part)).substitute(values) for part in parts).strip()
+
+
+def _classes(manifest: Manifest) -> str:
+    shown = list(manifest.classes.items())[:_MAX_LISTED_CLASSES]
+    names = [escaped(name if name == str(value) else f"{value}: {name}") for value, name in shown]
+    return "; ".join(names) + "; …" * (len(manifest.classes) > len(shown))
+
+
+def _variants(manifest: Manifest, partitions: Sequence[Partition]) -> str:
+    rows = []
+    for name, partition in zip(manifest.variants, partitions, strict=True):
+        recipe = partition.recipe
+        options = {
+            k: v for k, v in recipe.options.items() if v or k in (*recipe.parameters, "seed")
+        }
+        spelled = ", ".join(f"{option}={value}" for option, value in options.items())
+        scheme = f"{recipe.scheme}, version {recipe.scheme_version}"
+        rows.append([name, scheme, spelled, partition.moved_rows, partition.fingerprint])
+    return markdown_table(["variant", "scheme", "recipe", "rows moved", "fingerprint"], rows)
+
+
+def _sizes(manifest: Manifest) -> str:
+    variants = manifest.variants
+    clients = max(len(variant.sizes["train"]) for variant in variants.values())
+    rows = [
+        [client]
+        + [
+            " / ".join(f"{n[client]:,}" for n in v.sizes.values() if client < len(n))
+            for v in variants.values()
+        ]
+        for client in range(min(clients, _MAX_LISTED_CLIENTS))
+    ]
+    splits = " / ".join(max((variant.sizes for variant in variants.values()), key=len))
+    more = f"; `manifest.json` has all {clients:,} clients" * (clients > len(rows))
+    return f"Rows as {splits}{more}.\n\n{markdown_table(['client', *variants], rows)}"
+
+
+def _results(partitions: Sequence[Partition], results: list[Result]) -> str:
+    """Only runs on exactly this data: the same assignment, recipe and source."""
+    rows = [
+        [
+            partition.recipe.variant,
+            run["algorithm"],
+            run["settings"]["epochs"],
+            len(run["history"]),
+            run["settings"]["seed"],
+            f"{100 * run['history'][-1]['accuracy']:.2f}",
+            ", ".join(
+                ["as published" if run["as_published"] else "paper's text"]
+                + [f"{name}={value}" for name, value in run["departures"].items()]
+            ),
+        ]
+        for partition in partitions
+        for run in {run["name"]: run for run in results}.values()
+        if run["data"] == partition.identity
+    ]
+    header = ["variant", "algorithm", "epochs", "rounds", "seed", "accuracy %", "protocol"]
+    return (
+        Template(_text("results.md")).substitute(table=markdown_table(header, rows)) if rows else ""
+    )

@@ -1,0 +1,1 @@
+"""The release format, and reading a release from a folder or the Hub."""
