@@ -1,0 +1,20 @@
+"""Federated training on noniid-data's partitions. docs/baselines.md is the manual."""
+
+import sys
+from importlib.util import find_spec
+
+_NEEDED = ("torch", "torchvision", "safetensors", "loky", "psutil")
+if _missing := [name for name in _NEEDED if not find_spec(name)]:
+    _advice = (
+        f"the baselines need {', '.join(_missing)}. Install the extra noniid-data[baselines]; "
+        "in a checkout: pip install '.[baselines]'"
+    )
+    raise SystemExit(f"error: {_advice}") if sys.argv[:1] == ["-m"] else ImportError(_advice)
+
+from .algorithms import ALGORITHMS, Algorithm
+from .client import Client, Tensors
+from .experiment import run
+from .federation import DivergedError
+from .settings import Settings
+
+__all__ = ["ALGORITHMS", "Algorithm", "Client", "DivergedError", "Settings", "Tensors", "run"]

@@ -28,8 +28,9 @@ class RunFolder:
         self.result = read_result(path / "result.json") if (path / "result.json").exists() else None
         self.rounds_done = len(self.result["history"]) if self.result else 0
         self.memories: dict[int, Path] = {}
-        saved = [(*map(int, f.stem.split("-")[1:]), f) for f in self._checkpoint.glob("memory-*")]
-        for round, client, file in sorted(saved):
+        files = self._checkpoint.glob("memory-*")
+        saved = [(tuple(map(int, file.stem.split("-")[1:])), file) for file in files]
+        for (round, client), file in sorted(saved):
             if round <= self.rounds_done:
                 self.memories[client] = file
         self._delete_unused()

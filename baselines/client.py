@@ -80,14 +80,14 @@ class Client:
         return self._at(weights).fisher(share)
 
     def last_batch_fisher(self, weights: Tensor) -> Tensor:
-        """OpenFL's estimate: the last batch's mean gradient, squared, over the number of batches."""
+        """OpenFL's estimate: the last batch's mean gradient, squared, over the batch count."""
         return self._at(weights).last_batch_fisher()
 
     def _at(self, weights: Tensor) -> Objective:
         self._objective.weights.copy_(weights)
         return self._objective
 
-    def _adam(self, weights: Tensor) -> Callable[[Tensor], None]:
+    def _adam(self, weights: Tensor) -> Callable[[Tensor], object]:
         fresh = weights, weights, weights.new_zeros((), dtype=torch.float32)
         self.optimizer_state = {
             name: self._carried[name].clone() if name in self._carried else torch.zeros_like(like)
@@ -100,9 +100,11 @@ class Client:
             beta1=0.9, beta2=0.999, lr=lr, weight_decay=decay, eps=1e-8, maximize=False,
         )  # fmt: skip
 
-    def _sgd(self, weights: Tensor) -> Callable[[Tensor], None]:
-        velocity = torch.zeros_like(weights) if self.momentum else None
+    def _sgd(self, weights: Tensor) -> Callable[[Tensor], object]:
         lr, decay = self._lr, self._settings.weight_decay
+        if not self.momentum and not decay:  # on a tiny model, `sgd` costs ten times the step
+            return lambda gradient: weights.sub_(gradient, alpha=lr)
+        velocity = torch.zeros_like(weights) if self.momentum else None
         return lambda gradient: sgd(
             [weights], [gradient], [velocity], fused=True, weight_decay=decay,
             momentum=self.momentum, lr=lr, dampening=0.0, nesterov=False, maximize=False,

@@ -11,6 +11,7 @@ from noniid_data import ClientData, Federation
 
 from . import storage
 from .inputs import Inputs, resize
+from .protocol import input_shape
 from .settings import Settings
 
 _TEST_CHUNK = 1000
@@ -48,8 +49,7 @@ class TrainingData:
 def prepare(
     federation: Federation, settings: Settings, stored: tuple[int, ...], folder: Path
 ) -> TrainingData:
-    side = settings.image_size
-    shape = (stored[0], side, side) if side and len(stored) == 3 else stored
+    shape = input_shape(stored, settings)
     values = np.array(list(federation.classes))
 
     def tensors(client: ClientData) -> dict[str, Tensor]:

@@ -19,7 +19,7 @@ class Inputs:
     augment: str
 
     def __call__(self, rows: Tensor, random: torch.Generator | None = None) -> Tensor:
-        """Images come channels last and leave channels first. Only with `random` are they augmented."""
+        """Images come channels last and leave channels first; `random` augments them."""
         x = rows.float()
         if len(self.shape) == 3:
             x = resize(x.permute(0, 3, 1, 2), self.shape[1:])
@@ -41,7 +41,7 @@ def resize(images: Tensor, size: tuple[int, ...]) -> Tensor:
 
 
 def flip_and_rotate(images: Tensor, flipped: Tensor, degrees: Tensor) -> Tensor:
-    """Mirror, then turn anticlockwise to the nearest pixel with black corners, as torchvision does."""
+    """Mirror, then turn anticlockwise as torchvision does: nearest pixel, black corners."""
     count, _, height, width = images.shape
     radians, mirror = degrees * (math.pi / 180), 1 - 2 * flipped.float()
     cos, sin = radians.cos(), radians.sin()

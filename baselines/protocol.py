@@ -1,4 +1,4 @@
-"""The paper's protocol: the defaults that depend on the data, and where the authors' code differs."""
+"""The paper's protocol: defaults that depend on the data, and where the authors' code differs."""
 
 from dataclasses import fields, replace
 from typing import Any
@@ -7,6 +7,7 @@ from noniid_data import Federation
 from noniid_data.results import Result
 
 from .algorithms import Algorithm, Centralized, FedCurv
+from .paper import counterpart
 from .settings import Settings
 
 PUBLISHED_FISHER = {"fisher": "last-batch", "lambda_": 1000.0}
@@ -17,7 +18,7 @@ _NOT_DEPARTURES = ("epochs", "seed", "precision", "threads", "device")
 
 def published_parameters(dataset: str, scheme: str) -> dict[str, Any]:
     """The scheme's parameters in the authors' code, where they differ from the text's."""
-    if scheme == "pathological" and dataset.startswith(("mnist", "cifar10")):
+    if scheme == "pathological" and counterpart(dataset) in ("mnist", "cifar10"):
         return {"shards_per_client": 3}
     return {"capped": True} if scheme == "dirichlet" else {}
 
@@ -55,6 +56,11 @@ def with_defaults(
         threads=settings.threads
         or (hardware["cores"] if isinstance(algorithm, Centralized) else 1),
     )
+
+
+def input_shape(stored: tuple[int, ...], settings: Settings) -> tuple[int, ...]:
+    side = settings.image_size
+    return (stored[0], side, side) if side and len(stored) == 3 else stored
 
 
 def departures(

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 import safetensors.torch
 from safetensors import SafetensorError
@@ -11,10 +12,8 @@ from .client import Tensors
 
 
 def write(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) -> None:
-    # Through NumPy, because the torch writer refuses tensors that share memory.
-    arrays = {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
     try:
-        safetensors.numpy.save_file(arrays, path, metadata)
+        safetensors.numpy.save_file(_arrays(tensors), path, metadata)
     except SafetensorError as error:
         raise OSError(f"could not write {path}: {error}") from error
 
@@ -25,6 +24,19 @@ def read(path: Path) -> Tensors:
         return safetensors.torch.load_file(path)
     except SafetensorError as error:
         raise OSError(f"{path} is damaged: {error}") from error
+
+
+def to_bytes(tensors: Tensors) -> bytes:
+    return safetensors.numpy.save(_arrays(tensors))
+
+
+def from_bytes(content: bytes) -> Tensors:
+    return safetensors.torch.load(content)
+
+
+def _arrays(tensors: Tensors) -> dict[str, np.ndarray]:
+    # Through NumPy, because the torch writer refuses tensors that share memory.
+    return {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
 
 
 def commit(scratch: Path, final: Path) -> None:

@@ -7,9 +7,11 @@ from .loading import load_federation, load_partition
 from .partitioning import partition
 from .recipe import Recipe
 from .schemes import PAPER_SCHEMES
+from .sources.catalogue import CATALOGUE
 
 __version__ = "0.1.0"
 __all__ = [
+    "CATALOGUE",
     "PAPER_SCHEMES",
     "ClientData",
     "Federation",

@@ -71,12 +71,13 @@ def expand(schemes: Sequence[str], options: dict[str, list[Any]]) -> list[Recipe
 
 def run_command(command: Callable[[], object], *also_expected: type[Exception]) -> NoReturn:
     """Exit with a message, not a traceback, for what a user can put right."""
+    expected: tuple[type[Exception], ...] = (ValueError, OSError, PinError, *also_expected)
     try:
         command()
         sys.stdout.flush()
     except BrokenPipeError:  # as with `| head`
         os._exit(141)
-    except (ValueError, OSError, PinError, *also_expected) as error:
+    except expected as error:
         sys.exit("error: " + "\n".join(map(printable, str(error).splitlines())))
     except KeyboardInterrupt:
         print("interrupted; the same command can be run again", file=sys.stderr)

@@ -91,7 +91,8 @@ def verify(arguments: Namespace) -> None:
     )
     files, variants = len(checked.manifest.files), len(checked.manifest.variants)
     print(
-        f"OK: {files} files match their hashes; clients are disjoint and complete in {variants} variants."
+        f"OK: {files} files match their hashes, "
+        f"and clients are disjoint and complete in {variants} variants."
     )
     if checked.regenerated:
         print(f"{len(checked.regenerated)} variants were regenerated from the source, and agree.")

@@ -38,7 +38,7 @@ def encode_pngs(images: np.ndarray) -> list[bytes]:
     lines = np.zeros((count, height, 1 + int(np.prod(images.shape[2:]))), np.uint8)
     lines[:, :, 1:] = images.reshape(lines[:, :, 1:].shape)  # each line starts with filter type 0
     # Stored, not deflated: Parquet compresses a hundred images together, better and faster.
-    return [start + _chunk(b"IDAT", zlib.compress(image, 0)) + end for image in lines]
+    return [start + _chunk(b"IDAT", zlib.compress(image.data, 0)) + end for image in lines]
 
 
 def decode(content: bytes | None, path: str | None = None, rgb: bool = False) -> np.ndarray:

@@ -22,17 +22,19 @@ def load_federation(
     revision: str | None = None,
     label: str | None = None,
     feature_columns: Sequence[str] | None = None,
+    download: bool = True,
     **parameters: Any,
 ) -> Federation:
     """Split `dataset` among `num_clients` (default 10) clients by `scheme`.
 
     `dataset` is a catalogue name, a path, or data in memory; `label` and `feature_columns` name
     a table's columns (docs/own-data.md). `root` is a folder that already holds the official
-    files. With `repo`, a Hub repository or a release folder, the partition is read instead of
-    generated. docs/schemes.md lists the `parameters`.
+    files; without them, and with `download` off, the error is a FileNotFoundError. With `repo`,
+    a Hub repository or a release folder, the partition is read instead of generated.
+    docs/schemes.md lists the `parameters`.
     """
     recipe = Recipe.of(scheme, num_clients=num_clients, seed=seed, **parameters)
-    opener = partial(open_source, dataset, root, label, feature_columns)
+    opener = partial(open_source, dataset, root, label, feature_columns, download)
     if repo is not None:
         from .release.federation import ReleasedFederation
         from .release.reader import Release

@@ -129,6 +129,6 @@ def _natural_clients(
             raise ValueError(f"the natural scheme needs {argument}, one for each label")
     if recipe.num_clients not in (None, len(names)):
         raise ValueError(
-            f"num_clients={recipe.num_clients}, but {column!r} has {len(names)} values; leave it out"
+            f"num_clients={recipe.num_clients}, but {column!r} has {len(names)} values; omit it"
         )
     return names, {split: codes[split] for split in labels}

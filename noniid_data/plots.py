@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -21,7 +22,7 @@ from .sampling import Sample, draw_sample
 _MAX_BARS, _MAX_NAMED_CLASSES, _MAX_CELLS, _GRID, _MAX_POINTS = 40, 20, 500, 10, 3000
 _PANEL = 3.3  # inches
 # Class and dataset names are the user's text: a dollar sign must not start a formula.
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "font.size": 8,
     "axes.spines.top": False,
@@ -153,10 +154,12 @@ def _components(axes: Axes, sample: Sample, names: list[str]) -> None:
     means = np.stack([np.bincount(owners, axis) / np.bincount(owners) for axis in points.T])
     few = clients.max() < 10
     colours = matplotlib.colormaps["tab10"](clients % 10)
-    axes.scatter(*points[:_MAX_POINTS].T, s=4, c=colours[owners[:_MAX_POINTS]] if few else "0.7",
-                 alpha=0.45, linewidths=0)  # fmt: skip
-    axes.scatter(*means, s=45 if few else max(4, 45 / len(clients) ** 0.3), c=colours if few else "C3",
-                 edgecolors="black", linewidths=0.8 if few else 0, label="a client's mean")  # fmt: skip
+    x, y = points[:_MAX_POINTS].T
+    axes.scatter(x, y, 4, colours[owners[: len(x)]] if few else "0.7", alpha=0.45, linewidths=0)
+    size, outline = (45, 0.8) if few else (max(4, 45 / len(clients) ** 0.3), 0)
+    axes.scatter(
+        means[0], means[1], size, colours if few else "C3", edgecolors="k", linewidths=outline
+    )
     axes.set(xticks=[], yticks=[], xlabel="first component", ylabel="second component")
     axes.set_title(f"class {_short(names[label], 20)}; dots mark clients' means")
 

@@ -85,9 +85,9 @@ def _check_size(clients: list[int], splits: int) -> None:
     files = sum(clients) * splits + len(clients) + 3
     if max(clients) > layout.MAX_CLIENTS or files > layout.MAX_FILES:
         raise ValueError(
-            f"{len(clients)} variants of up to {max(clients):,} clients take {files:,} files or more; a "
-            f"release holds {layout.MAX_FILES:,} files and {layout.MAX_CLIENTS:,} clients a variant. "
-            "Build fewer variants, or share the assignment alone with Partition.save"
+            f"{len(clients)} variants of up to {max(clients):,} clients take {files:,} files "
+            f"or more; a release holds {layout.MAX_FILES:,} files, and {layout.MAX_CLIENTS:,} "
+            "clients a variant. Build fewer variants, or share a file from Partition.save"
         )
 
 

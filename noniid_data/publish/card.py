@@ -62,7 +62,7 @@ def write_card(
         variants=_variants(manifest, partitions),
         sizes=_sizes(manifest),
         results=_results(partitions, about.results),
-        licence=f"The data's licence is `{licence}`. {entry.get('terms', family.get('terms', ''))}".strip(),
+        licence=f"The data's licence is `{licence}`. {(family | entry).get('terms', '')}".strip(),
         citations="\n".join(f"- {texts['citations'][key]}" for key in cited),
     )
     metadata: dict[str, Any] = {
@@ -92,7 +92,7 @@ def _configs(manifest: Manifest) -> dict[str, tuple[dict[str, Any], dict[str, An
                 groups.setdefault(f"{variant}-client_{client}", (variant, {}, client))[1][split] = [
                     client
                 ]
-    configs = {}
+    configs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
     for name, (variant, clients, pattern) in groups.items():
         sizes = manifest.variants[variant].sizes
         splits = [split for split in sizes if split in clients]
@@ -172,7 +172,7 @@ def _sizes(manifest: Manifest) -> str:
         ]
         for client in range(min(clients, _MAX_LISTED_CLIENTS))
     ]
-    splits = " / ".join(max((variant.sizes for variant in variants.values()), key=len))
+    splits = " / ".join(dict.fromkeys(split for v in variants.values() for split in v.sizes))
     more = f"; `manifest.json` has all {clients:,} clients" * (clients > len(rows))
     return f"Rows as {splits}{more}.\n\n{markdown_table(['client', *variants], rows)}"
 

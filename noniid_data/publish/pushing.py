@@ -111,7 +111,7 @@ class _Publisher:
             return plan
         if plan.uploads or plan.deletions:
             self._sent = plan
-            operations = [
+            operations: list[CommitOperationAdd | CommitOperationDelete] = [
                 *(CommitOperationAdd(name, self._folder / name) for name in plan.uploads),
                 *(CommitOperationDelete(name) for name in plan.deletions),
             ]

@@ -44,7 +44,7 @@ def from_array(x: np.ndarray) -> pa.Array | pa.ChunkedArray:
 
 
 def to_array(column: pa.ChunkedArray) -> np.ndarray:
-    """One array if the cells are numbers or equal-shaped lists of them, else an array of objects."""
+    """One array if the cells are numbers or equal-shaped lists of them, else one of objects."""
     if is_number(column.type):
         values = column.cast(pa.float64()) if pa.types.is_decimal(column.type) else column
         return np.array(values.to_numpy())

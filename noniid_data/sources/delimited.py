@@ -48,7 +48,7 @@ def read_delimited(
 
 
 def _cells(file: Path, labels: list[str] | tuple[str, ...]) -> pa.Table:
-    """The text below the header, which is the first row that names the label. Empty cells are null."""
+    """The text below the header: the first row that names the label. Empty cells are null."""
     if file.stat().st_size > MAX_BYTES:
         raise ValueError(f"{file} is past the limit of 2 GB for text; save it as Parquet")
     text = charset_normalizer.from_path(file, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
@@ -141,6 +141,6 @@ def _flaw(name: str, text: pa.ChunkedArray) -> str | None:
         return None
     row = max(0, pc.index(pc.match_substring_regex(text, _NUMBER), False).as_py())
     return (
-        f"column {name!r} looks numeric, but {text[row].as_py()!r} in row {row} (counting from 0) is "
-        "not a plain number. Fix it, or choose the features with feature_columns= (--feature-columns)"
+        f"column {name!r} looks numeric, but {text[row].as_py()!r} in row {row} (counting from 0) "
+        "is not a plain number. Fix it, or name the features with feature_columns="
     )

@@ -65,7 +65,7 @@ class Rows(ABC):
 
     @abstractmethod
     def columns(self) -> tuple["pa.Table", dict[str, Any]]:
-        """Every column but the label, and its `datasets` features where Arrow's type is too little."""
+        """Every column but the label, and the `datasets` features of those that have one."""
 
     @abstractmethod
     def blocks(self) -> Iterator[np.ndarray]:

@@ -22,7 +22,7 @@ def by_split(parts: Mapping[str, T]) -> dict[str, T]:
         split = split_named(str(key))
         if split is None or split in named:
             raise ValueError(
-                f"cannot place the split {key!r}: there can be one each of train, test and validation"
+                f"cannot place the split {key!r}: only train, test and validation, once each"
             )
         named[split] = part
     if "train" not in named:

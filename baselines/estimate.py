@@ -1,0 +1,65 @@
+"""How long a run would take on this machine, from a few timed steps on random inputs."""
+
+import heapq
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import torch
+
+from . import models, tasks
+from .algorithms import Algorithm
+from .federation import Turn, first_state
+from .inputs import Inputs
+from .network import Network
+from .settings import Settings
+
+_TIMED_STEPS = 5
+_CLASSES = 10
+_FORWARD_SHARE = 1 / 3  # of a training step
+
+
+def round_seconds(
+    algorithm: Algorithm,
+    settings: Settings,
+    shape: tuple[int, ...],
+    sizes: Sequence[int],
+    test_rows: int,
+    workers: int,
+) -> float:
+    """`settings` are complete, and `shape` is that of the model's input."""
+    per_client, per_step = _measure(
+        algorithm, replace(settings, epochs=1, seed=0, replay=False), shape
+    )
+    per_row, lanes = (
+        per_step / settings.batch_size,
+        [0.0] * max(1, workers // (settings.threads or 1)),
+    )
+    for size in sorted(sizes, reverse=True):
+        heapq.heapreplace(lanes, lanes[0] + per_client + per_row * size * settings.epochs)
+    return max(lanes) * settings.fraction + test_rows * per_row * _FORWARD_SHARE / len(lanes)
+
+
+@cache
+def _measure(
+    algorithm: Algorithm, settings: Settings, shape: tuple[int, ...]
+) -> tuple[float, float]:
+    model = models.build(settings, shape, _CLASSES)
+    models.initialize(model)
+    network = Network(model)
+    state = first_state(network.weights, network.statistics())
+    inputs = Inputs(shape, (0.0,) * shape[0], (1.0,) * shape[0], settings.augment or "none")
+    job = tasks.Job(f"estimate {settings} {shape}", algorithm, settings, inputs, _CLASSES)
+
+    def timed(steps: int) -> float:
+        count = steps * settings.batch_size
+        rows = {"x": torch.rand(count, *shape[1:], shape[0]), "y": torch.arange(count) % _CLASSES}
+        started = time.perf_counter()
+        tasks.train(job, Turn(1, 0, 1.0, 1.0), rows, state, {})
+        return time.perf_counter() - started
+
+    timed(2)  # warms up
+    one, many = min(timed(1), timed(1)), timed(1 + _TIMED_STEPS)
+    per_step = max(many - one, many / 2) / _TIMED_STEPS
+    return max(0, one - per_step), per_step

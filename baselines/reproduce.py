@@ -1,0 +1,138 @@
+"""`python -m baselines.reproduce`: run a grid of experiments, and report it beside the paper."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+
+from noniid_data import CATALOGUE, Federation, Recipe, load_federation
+from noniid_data.arguments import run_command, source_options
+from noniid_data.checks import known_name
+from noniid_data.markup import text_table
+from noniid_data.results import read_results
+
+from . import machine
+from .cluster import DaskExecutor
+from .comparison import compare
+from .estimate import round_seconds
+from .executors import LocalExecutor, WorkerError
+from .experiment import Experiment
+from .federation import DivergedError
+from .grid import Grid, Plan
+from .options import grid_of, parser
+from .protocol import input_shape, with_defaults
+from .report import as_text, write_report
+from .schedule import run_all
+
+Loader = Callable[[str, Recipe], Federation]
+
+
+def reproduce(arguments: Namespace) -> None:
+    grid, out = grid_of(arguments), Path(arguments.out).expanduser()
+    plans = grid.plans()
+
+    @cache
+    def load(dataset: str, recipe: Recipe) -> Federation:
+        options = recipe.options | source_options(arguments)
+        return load_federation(dataset, recipe.scheme, download=not arguments.dry_run, **options)
+
+    if arguments.dry_run:
+        print(_dry_run(plans, load, out, arguments.workers or machine.cores()))
+    elif arguments.report:
+        _report(grid, out, None)
+    else:
+        _train(arguments, grid, load, out)
+
+
+def _train(arguments: Namespace, grid: Grid, load: Loader, out: Path) -> None:
+    plans, address, workers = grid.plans(), arguments.scheduler, arguments.workers
+    if address:
+        print(f"waiting for {workers or 1} or more workers at {address}", file=sys.stderr)
+    with DaskExecutor(address, workers) if address else LocalExecutor(workers) as executor:
+        described = executor.describe(next(iter(plans)).settings.device)
+        # All are set up first, so that a mistake in the last shows before hours go to the first.
+        experiments = {
+            Experiment(
+                load(plan.dataset, plan.recipe), plan.algorithm, plan.settings, described
+            ): rounds
+            for plan, rounds in plans.items()
+        }
+        failures = run_all(experiments, out, executor)
+    _report(grid, out, {experiment.name for experiment in experiments})
+    if failures:
+        raise DivergedError("\n".join(failures))
+
+
+def _report(grid: Grid, out: Path, names: set[str] | None) -> None:
+    """Print the runs with these names, or all. The files always cover the whole folder."""
+    results, blanks = read_results(out), grid.cells() if grid.tables else []
+    asked = {cell.rounds for cell in grid.cells()}
+    rows = compare(results, blanks=blanks)
+    if not rows and names is None:
+        raise ValueError(f"there are no runs in {out}")
+    own = compare([run for run in results if names and run["name"] in names], asked, blanks)
+    write_report(out, rows, results)
+    print(as_text(rows if names is None else own))
+    print(f"\nThe report of every run is in {out / 'report.md'}, with report.csv and accuracy.png.")
+
+
+def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> str:
+    described, lines, total = machine.describe(next(iter(plans)).settings.device), [], 0.0
+    for plan, rounds in plans.items():
+        try:
+            federation = load(plan.dataset, plan.recipe)
+            experiment = Experiment(federation, plan.algorithm, plan.settings, described)
+            name, settings, shape = federation.name, experiment.settings, experiment.row_shape
+            sizes, tested = (
+                federation.partition.sizes().tolist(),
+                int(federation.partition.sizes("test").sum()),
+            )
+            done = experiment.rounds_done(out)
+        except FileNotFoundError:  # not downloaded yet, and a dry run does not start to
+            entry = CATALOGUE[known_name("dataset", plan.dataset, CATALOGUE)]
+            name, shape, done = entry.name, (*(entry.shape[2:] or [1]), *entry.shape[:2]), 0
+            settings = with_defaults(
+                plan.settings, name, shape, plan.algorithm, described["hardware"]
+            )
+            clients = plan.recipe.num_clients or 1
+            sizes, tested = [entry.rows["train"] // clients] * clients, entry.rows["test"]
+        seconds = 0.0
+        if done < rounds:
+            each = round_seconds(
+                plan.algorithm, settings, input_shape(shape, settings), sizes, tested, workers
+            )
+            seconds = each * (rounds - done)
+        total += seconds
+        variant = "" if plan.algorithm.name == "centralized" else plan.recipe.variant
+        lines.append(
+            [
+                name,
+                variant,
+                plan.algorithm.name,
+                settings.seed,
+                settings.epochs,
+                rounds,
+                min(done, rounds),
+                _duration(seconds),
+            ]
+        )
+    header = "dataset", "variant", "algorithm", "seed", "epochs", "rounds", "done", "time left"
+    summary = f"{len(lines)} runs, about {_duration(total)} with {workers} workers on this machine"
+    return f"{text_table(header, lines)}\n\n{summary}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = parser().parse_args(argv)
+    run_command(lambda: reproduce(arguments), DivergedError, WorkerError)
+
+
+if __name__ == "__main__":
+    main()
