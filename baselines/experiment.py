@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -165,7 +165,10 @@ def run(
 
     The run is kept in `out`/`result["name"]`, and the same call resumes or extends it.
     """
-    chosen = replace(Settings(), **settings)
+    known = [spec.name for spec in fields(Settings)]
+    for name in sorted(settings.keys() - set(known))[:1]:
+        raise ValueError(f"there is no setting {name!r}, only {', '.join(known)}")
+    chosen = Settings(**settings)
     with nullcontext(executor) if executor else LocalExecutor(workers) as pool:
         experiment = Experiment(federation, algorithm, chosen, pool.describe(chosen.device))
         return experiment.run(rounds, Path(out), pool)

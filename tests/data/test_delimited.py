@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+
+from noniid_data import load_federation, load_partition
+
+CLEAN = "site,age,dose,label\nZürich,31,1.5,NA\nLyon,45,2.25,EU\n007,28,0.5,NA\nLyon,60,3,EU\n"
+
+
+def whole(tmp_path, text, name="table.csv", encoding="utf-8", **options):
+    (tmp_path / name).write_bytes(text.encode(encoding))
+    return load_partition(tmp_path / name, "iid", 0, num_clients=1, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CLEAN, {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {}),
+        (CLEAN.replace(",", "\t"), {"name": "table.TSV", "encoding": "utf-16"}),
+        (CLEAN.replace(",", "|"), {"name": "a [1]*.csv"}),
+        (CLEAN.replace(",", " , "), {}),
+        (CLEAN.replace("\n", "\r\n"), {"encoding": "utf-8-sig"}),
+        (CLEAN, {"encoding": "cp1252"}),
+        (CLEAN.replace("\n", "\n\n"), {}),
+        (CLEAN.replace("\n", "\n,,,\n"), {}),
+        (CLEAN.replace("\n", ",\n"), {}),
+        (CLEAN.replace("label", "LABEL"), {}),
+        (CLEAN.replace("label", "Region"), {"label": "region"}),
+        ("Visits in 2026\n\n" + CLEAN, {}),
+        ("Visits in 2026,,,\n" + CLEAN, {}),
+        ("Visits, by site\n" + CLEAN.replace(",", ";"), {}),
+        ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+        ("\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.split()), {}),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, text, options):
+    client = whole(tmp_path, text, **options)
+    assert client.x.tolist() == [[31, 1.5], [45, 2.25], [28, 0.5], [60, 3]]
+    assert client.y.tolist() == [1, 0, 1, 0] and client.classes == {0: "EU", 1: "NA"}
+    assert list(client.to_hf()["site"]) == ["Zürich", "Lyon", "007", "Lyon"]
+
+
+def test_quoted_text_keeps_its_separators_and_lines(tmp_path):
+    client = whole(tmp_path, 'text,label\n"a, ""b""\nc",x\n# d,y\nit\'s,x\n')
+    assert client.x.tolist() == ['a, "b"\nc', "# d", "it's"]
+
+
+def test_a_label_column_alone(tmp_path):
+    assert whole(tmp_path, "label\nbig cat\ndog\n").classes == {0: "big cat", 1: "dog"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN.replace("2.25,EU", "2.25,"), {}, "missing in row 1"),
+        (CLEAN, {"label": "dose"}, "continuous.* row 0"),
+        (CLEAN, {"label": "lable"}, "unknown column 'lable'. Did you mean 'label'"),
+        (CLEAN.replace("label", "zone"), {}, "which column is the label"),
+        (CLEAN.replace("3,EU", "3,eu"), {}, "both 'EU' and 'eu'"),
+        (CLEAN.replace("60", "60,9"), {}, "row 3"),
+        (CLEAN.replace("dose", "age"), {}, "two columns are named 'age'"),
+        (CLEAN.replace("45", "45y"), {}, "'age' .* '45y' in row 1"),
+        (CLEAN.replace("45", '"1,045"'), {}, "'age' .* '1,045' in row 1"),
+        (CLEAN, {"feature_columns": ["site", "age"]}, "'site' is not"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        _ = whole(tmp_path, text, **options).x
+
+
+@pytest.mark.parametrize("cell", ["", "NA", "?"])
+def test_a_missing_feature_matters_only_to_covariate(tmp_path, cell):
+    assert np.isnan(whole(tmp_path, CLEAN.replace("0.5", cell)).x[2, 1])
+    with pytest.raises(ValueError, match="column 'dose' .* row 2"):
+        load_federation(tmp_path / "table.csv", "covariate", num_clients=2)
+
+
+def test_natural_clients_and_chosen_features(tmp_path):
+    assert whole(tmp_path, CLEAN, feature_columns=["dose"]).x.tolist() == [
+        [1.5],
+        [2.25],
+        [0.5],
+        [3],
+    ]
+    federation = load_federation(tmp_path / "table.csv", "natural", by="site")
+    assert federation.partition.client_names == ("007", "Lyon", "Zürich")
+    assert federation.client(1).indices.tolist() == [1, 3]
+    with pytest.raises(ValueError, match="unknown column 'ward'"):
+        load_federation(tmp_path / "table.csv", "natural", by="ward")
+
+
+def test_a_folder_of_train_and_test_files(tmp_path):
+    (tmp_path / "train.csv").write_text("a,label\n1,x\n2,y\n")
+    (tmp_path / "Test.csv").write_text("a;label\n1.5;y\n")
+    test = load_partition(tmp_path, "iid", 0, "test", num_clients=1)
+    assert (test.x.tolist(), test.y.tolist()) == ([[1.5]], [1])
