@@ -12,6 +12,7 @@ from .randomness import generator
 from .settings import Settings
 
 MIN_FISHER_ROWS = 16
+MIN_NORMALISED_ROWS = 8
 
 
 def batch_sizes(rows: int, batch_size: int) -> list[int]:
@@ -44,13 +45,16 @@ class RowsObjective:
 
     def gradients(self) -> Iterator[Tensor]:
         for _ in range(self._settings.epochs):
-            for x, y in self._epoch():
+            for x, y in self._epoch(self._sizes):
                 yield self._network.gradient(x, y)
 
     def full_gradient(self) -> Tensor:
         total = torch.zeros_like(self.weights)
-        for x, y in self._epoch():
-            total.add_(self._network.gradient(x, y), alpha=len(y) / len(self._y))
+        # Even batches: BatchNorm over two or three rows gives gradients a thousand times too large.
+        rows, count = len(self._y), len(self._sizes)
+        for x, y in self._epoch([(rows + k) // count for k in range(count)]):
+            gradient = self._network.gradient(x, y, training=rows >= MIN_NORMALISED_ROWS)
+            total.add_(gradient, alpha=len(y) / rows)
         return total
 
     def fisher(self, share: float) -> Tensor:
@@ -69,7 +73,7 @@ class RowsObjective:
     def statistics(self) -> Tensor:
         return self._network.statistics()
 
-    def _epoch(self) -> Iterator[tuple[Tensor, Tensor]]:
-        for rows in torch.randperm(len(self._y), generator=self._batch_random).split(self._sizes):
+    def _epoch(self, sizes: list[int]) -> Iterator[tuple[Tensor, Tensor]]:
+        for rows in torch.randperm(len(self._y), generator=self._batch_random).split(sizes):
             self.rows_trained += len(rows)
             yield self._inputs(self._x[rows], self._batch_random), self._y[rows]

@@ -1,6 +1,7 @@
 """What the command lines share: the options that choose data and recipes, and error reporting."""
 
 import argparse
+import io
 import itertools
 import os
 import sys
@@ -72,6 +73,8 @@ def expand(schemes: Sequence[str], options: dict[str, list[Any]]) -> list[Recipe
 def run_command(command: Callable[[], object], *also_expected: type[Exception]) -> NoReturn:
     """Exit with a message, not a traceback, for what a user can put right."""
     expected: tuple[type[Exception], ...] = (ValueError, OSError, PinError, *also_expected)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="replace")
     try:
         command()
         sys.stdout.flush()

@@ -23,6 +23,7 @@ os.environ.update(
     HF_HUB_DISABLE_UPDATE_CHECK="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     FLWR_TELEMETRY_ENABLED="0",
+    OMP_NUM_THREADS="1",  # the tests run side by side
     NO_PROXY="127.0.0.1",
     no_proxy="127.0.0.1",
 )

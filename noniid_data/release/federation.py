@@ -15,7 +15,7 @@ from ..federation import Federation
 from ..pins import check_pins
 from ..recipe import Recipe
 from ..shifts import shifted
-from ..sources.columns import is_file, to_array
+from ..sources.columns import is_file
 from ..sources.paths import name_of
 from ..sources.source import ADDED_COLUMNS, Rows, Source
 from ..sources.table import TableRows
@@ -69,7 +69,10 @@ class ReleasedFederation(Federation):
             nothing = np.zeros(0, np.int64)
             return self._share(client, split)[0].take(nothing), nothing
         table = self._release.table(self._variant, split, client)
-        indices, y = to_array(table["row"]), to_array(table[manifest.label])
+        # Not `to_numpy`, which imports pandas and so doubles the time of a fresh process.
+        indices, y = (
+            np.from_dlpack(table[k].combine_chunks()).copy() for k in ("row", manifest.label)
+        )
         if self._source:
             rows = self._source.splits[self._recipe.source_split(split)].take(indices)
             return shifted(rows, self._recipe, client, split), indices

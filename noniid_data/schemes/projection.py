@@ -7,7 +7,7 @@ import numpy as np
 COMPONENT_GRID = 2.0**24
 TOLERANCE = 1e-11
 MAX_FEATURES = 2**22
-_BLOCK = 2**15  # float64 values at a time: they stay in the CPU's cache
+_BLOCK = 2**18  # float64 values at a time: within the CPU's cache, and worth releasing the GIL
 
 
 def project(train: np.ndarray, others: list[np.ndarray]) -> list[np.ndarray]:

@@ -78,8 +78,7 @@ def _read_tables(
     if files["train"][0].suffix.lower() in DELIMITED:
         from .delimited import read_delimited
 
-        tables, flaws = read_delimited(files, label)
-        return from_tables(name, tables, label, feature_columns, flaws)
+        return read_delimited(name, files, label, feature_columns)
 
     def read(file: Path) -> pa.Table:
         try:

@@ -33,6 +33,7 @@ def from_tables(
     label: str | None,
     feature_columns: Sequence[str] | None,
     flaws: Mapping[str, str] | None = None,
+    rows_type: type[TableRows] = TableRows,
 ) -> Source:
     """`flaws` says, by column, why it cannot pass as either numbers or text."""
     features = hf_features(tables["train"].schema)
@@ -60,7 +61,7 @@ def from_tables(
         table = table.rename_columns([renamed[old] for old in kept]) if kept else table
         # One batch is quicker to take rows from; a large table may be memory-mapped, so stays.
         table = table.combine_chunks() if table.nbytes < _JOINED_BYTES else table
-        splits[split] = TableRows(table, y[split], features, layout)
+        splits[split] = rows_type(table, y[split], features, layout)
     return Source(name, splits, classes, renamed[label])
 
 

@@ -162,7 +162,8 @@ def test_mistakes_are_named(tmp_path):
 
 def test_a_warm_load_imports_nothing_heavy():
     load_partition("digits", "covariate", 0)
-    program = "import sys, noniid_data; noniid_data.load_partition('digits', 'covariate', 0).x; print(*sys.modules)"
+    program = "import sys, noniid_data as n; n.load_partition('digits', 'covariate', 0).x"
+    program += "; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {
         "torch",

@@ -22,6 +22,8 @@ def whole(tmp_path, text, name="table.csv", encoding="utf-8", **options):
         (CLEAN.replace(",", " , "), {}),
         (CLEAN.replace("\n", "\r\n"), {"encoding": "utf-8-sig"}),
         (CLEAN, {"encoding": "cp1252"}),
+        (CLEAN.replace("\n", "\r\n", 2), {}),
+        (CLEAN.replace("ü", "u\u0308"), {}),
         (CLEAN.replace("\n", "\n\n"), {}),
         (CLEAN.replace("\n", "\n,,,\n"), {}),
         (CLEAN.replace("\n", ",\n"), {}),
@@ -73,7 +75,7 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, options, message):
 @pytest.mark.parametrize("cell", ["", "NA", "?"])
 def test_a_missing_feature_matters_only_to_covariate(tmp_path, cell):
     assert np.isnan(whole(tmp_path, CLEAN.replace("0.5", cell)).x[2, 1])
-    with pytest.raises(ValueError, match="column 'dose' .* row 2"):
+    with pytest.raises(ValueError, match=r"column 'dose' .* row 2"):
         load_federation(tmp_path / "table.csv", "covariate", num_clients=2)
 
 
@@ -96,3 +98,16 @@ def test_a_folder_of_train_and_test_files(tmp_path):
     (tmp_path / "Test.csv").write_text("a;label\n1.5;y\n")
     test = load_partition(tmp_path, "iid", 0, "test", num_clients=1)
     assert (test.x.tolist(), test.y.tolist()) == ([[1.5]], [1])
+
+
+def test_points_group_thousands_where_commas_mark_decimals(tmp_path):
+    text = "day;dose;cost;label\n15.01.2024;1,5;45.000;a\n16.01.2024;2;980;b\n"
+    assert whole(tmp_path, text).x.tolist() == [[1.5, 45000], [2, 980]]
+    assert whole(tmp_path, text.replace("1,5", "1.5")).x.tolist() == [[1.5, 45], [2, 980]]
+
+
+@pytest.mark.parametrize("spelling", ["LYON", "Lyon.", "\uff2cyon"])
+def test_two_spellings_of_a_client_are_refused(tmp_path, spelling):
+    whole(tmp_path, CLEAN.replace("Lyon", spelling, 1))
+    with pytest.raises(ValueError, match="'site' has both"):
+        load_federation(tmp_path / "table.csv", "natural", by="site")

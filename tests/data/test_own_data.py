@@ -26,10 +26,14 @@ NAMES = ["ant", "bee", "cat"]
 
 def hugging_face():
     features = datasets.Features(img=datasets.Image(), kind=datasets.ClassLabel(names=NAMES))
-    return datasets.DatasetDict({
-        split: datasets.Dataset.from_dict({"img": list(map(Image.fromarray, x)), "kind": y}, features)
-        for split, (x, y) in SPLITS.items()
-    })  # fmt: skip
+    return datasets.DatasetDict(
+        {
+            split: datasets.Dataset.from_dict(
+                {"img": list(map(Image.fromarray, x)), "kind": y}, features
+            )
+            for split, (x, y) in SPLITS.items()
+        }
+    )
 
 
 def image_folder(folder):

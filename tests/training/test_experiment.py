@@ -24,7 +24,7 @@ def digits(scheme="dirichlet", **options):
 def few_digits(sizes):
     whole = load_partition("digits", "iid", 0, num_clients=1).to_hf().select(range(sum(sizes)))
     whole = whole.add_column("site", np.repeat(np.arange(len(sizes)), sizes))
-    return load_federation({"train": whole, "test": whole.select(range(20))}, "natural", by="site")
+    return load_federation({"train": whole, "test": whole.select(range(8))}, "natural", by="site")
 
 
 def same(first, second):

@@ -69,7 +69,8 @@ def test_fedpa_ends_five_times_closer_than_fedavg(seed):
 
 
 def test_the_command_on_ones_own_gaussians(command, tmp_path):
-    own = "--mean 0 0 --covariance 0.01 0 0 0.04 --mean 1 -1 --covariance 0.03 0 0 0.01".split()
+    own = ["--mean", 0, 0, "--covariance", 0.01, 0, 0, 0.04]
+    own += ["--mean", 1, -1, "--covariance", 0.03, 0, 0, 0.01]
     table = command(main, *own, "--out", tmp_path / "p.png").split("\n\n")[0].splitlines()[1:]
     rows = {line[:30].strip(): list(map(float, line.split()[-3:])) for line in table}
     assert rows["true optimum, in closed form"] == [0.25, -0.8, 0]

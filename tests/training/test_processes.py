@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import load_file
 
 ROUNDS = 30
-RUN = f"--dataset digits --scheme dirichlet --algorithm fedcurv --model lenet --num-clients 3 --rounds {ROUNDS}"
+RUN = "--dataset digits --scheme dirichlet --algorithm fedcurv --model lenet --num-clients 3"
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,16 @@ def start():
 
 
 def reproduce(start, out, *more):
-    return start("baselines.reproduce", *RUN.split(), "--out", out, *more, stderr=subprocess.PIPE)
+    return start(
+        "baselines.reproduce",
+        *RUN.split(),
+        "--rounds",
+        ROUNDS,
+        "--out",
+        out,
+        *more,
+        stderr=subprocess.PIPE,
+    )
 
 
 def after_a_round(process):

@@ -142,9 +142,7 @@ def test_a_card_takes_only_results_on_its_own_data(reproduce, cli, tmp_path):
         (tmp_path / folder).mkdir()
         np.savez(tmp_path / folder / "=scans.npz", x=features, y=y)
     recipe = "--scheme iid --num-clients 2 --test-fraction 0.2"
-    reproduce(
-        f"--dataset {tmp_path}/ours/=scans.npz {recipe} --algorithm fedavg --rounds 1 --as-published"
-    )
+    reproduce(f"--dataset {tmp_path}/ours/=scans.npz {recipe} --rounds 1 --as-published")
     reproduce(f"--dataset {tmp_path}/copy/=scans.npz {recipe} --algorithm fedprox --rounds 1")
     cli(
         "build",

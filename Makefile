@@ -1,0 +1,35 @@
+# Each target installs what it needs under .venv.
+PYTHON ?= python3
+MAIN := .venv/main
+CORE := .venv/core
+
+.PHONY: demo test lint benchmarks
+
+# The whole job on digits, with no dataset to download.
+demo: $(MAIN)/.baselines
+	$(MAIN)/bin/noniid-data build digits --out release/digits
+	$(MAIN)/bin/python -m baselines.reproduce
+
+# flwr-datasets holds `datasets` at 4, so the Hub tests run again on 5, without torch.
+test: lint $(CORE)/.installed
+	$(MAIN)/bin/pytest -q -n 2 --dist loadfile
+	$(CORE)/bin/pytest -q tests/hub
+
+lint: $(MAIN)/.dev
+	$(MAIN)/bin/ruff check
+	$(MAIN)/bin/ruff format --check
+	$(MAIN)/bin/mypy
+
+benchmarks: $(MAIN)/.dev
+	$(MAIN)/bin/python -m benchmarks $(ARGS)
+
+$(MAIN)/bin/pip $(CORE)/bin/pip:
+	$(PYTHON) -m venv $(@:/bin/pip=)
+
+$(MAIN)/.baselines $(MAIN)/.dev: pyproject.toml | $(MAIN)/bin/pip
+	$(MAIN)/bin/pip install -q -e '.[$(subst .,,$(@F))]'
+	touch $@
+
+$(CORE)/.installed: pyproject.toml | $(CORE)/bin/pip
+	$(CORE)/bin/pip install -q -e . pytest 'datasets>=5' 'huggingface_hub>=2'
+	touch $@

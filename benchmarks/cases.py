@@ -1,0 +1,86 @@
+"""What is compared. A contender is a function's name and its arguments after the work folder."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from baselines import ALGORITHMS, machine
+from noniid_data import PAPER_SCHEMES
+
+Contender = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    ours: Contender
+    others: tuple[Contender, ...] = ()  # the fastest counts
+
+
+def _beside_peer(title: str, function: str, *arguments: Any) -> Case:
+    return Case(
+        title, (f"our_data.{function}", *arguments), ((f"peer_data.{function}", *arguments),)
+    )
+
+
+def data() -> list[Case]:
+    return [
+        _beside_peer("fresh process to one MNIST client", "one_client"),
+        _beside_peer("fresh process to one client of a release", "one_released_client"),
+        _beside_peer("fresh process to one client of a 500,000-row CSV", "one_csv_client"),
+        *(
+            _beside_peer(f"all {clients:,} clients, {scheme}", "all_clients", scheme, clients)
+            for clients in (10, 1000)
+            for scheme in PAPER_SCHEMES[:5]
+        ),
+        _beside_peer(
+            "dirichlet, 1.28M labels, 1,000 classes and clients",
+            "labels_only",
+            "dirichlet",
+            1_281_167,
+            1000,
+            1000,
+        ),
+        _beside_peer("covariate, MNIST", "covariate", "mnist"),
+        _beside_peer("covariate, CIFAR-10", "covariate", "cifar10"),
+        _beside_peer("fresh process to MNIST's release, five schemes", "build"),
+    ]
+
+
+def scale() -> list[Case]:
+    return [
+        Case(
+            f"{scheme}, 10M labels, 100,000 clients",
+            ("our_data.labels_only", scheme, 10**7, 100, 10**5),
+        )
+        for scheme in PAPER_SCHEMES[:5]
+    ]
+
+
+def training() -> list[Case]:
+    precisions = ["bfloat16"] * machine.describe("cpu")["hardware"]["bfloat16"] + ["float32"]
+    return [
+        Case(
+            f"FedAvg round, {size}, {precision}",
+            ("our_training.second_round", name, rows, 2, "fedavg", {"precision": precision}),
+            tuple(
+                ("stock_training.warm_round", name, rows, 2, in_processes)
+                for in_processes in (True, False)
+            ),
+        )
+        for size, name, rows in (("1x28x28", "mnist", 5120), ("3x64x64", "cifar10", 2560))
+        for precision in precisions
+    ]
+
+
+def algorithms() -> list[Case]:
+    def round_of(algorithm: str) -> Contender:
+        return "our_training.second_round", "mnist", 12_000, 2, algorithm, {}
+
+    others = [name for name in ALGORITHMS if name not in ("fedavg", "centralized")]
+    return [
+        Case(f"{name} round, beside FedAvg's", round_of(name), (round_of("fedavg"),))
+        for name in others
+    ]
+
+
+GROUPS = {group.__name__: group for group in (data, scale, training, algorithms)}

@@ -1,0 +1,51 @@
+"""noniid-data's side of the data benchmarks."""
+
+from time import perf_counter
+
+import noniid_data as nd
+
+
+def one_client(work: str) -> None:
+    assert nd.load_partition("mnist", "dirichlet", 3).x.any()
+
+
+def one_released_client(work: str) -> None:
+    assert nd.load_partition("mnist", "dirichlet", 3, repo=f"{work}/release").x.any()
+
+
+def one_csv_client(work: str) -> None:
+    assert nd.load_partition(f"{work}/table.csv", "dirichlet", 3).x.any()
+
+
+def all_clients(work: str, scheme: str, clients: int) -> float:
+    started = perf_counter()
+    shares = [
+        (client.x, client.y) for client in nd.load_federation("mnist", scheme, num_clients=clients)
+    ]
+    assert sum(len(x) for x, _ in shares) == 60_000
+    return perf_counter() - started
+
+
+def labels_only(work: str, scheme: str, rows: int, classes: int, clients: int) -> float:
+    from .fixtures import random_labels
+
+    labels = random_labels(rows, classes)
+    started = perf_counter()
+    made = nd.partition(labels, scheme, num_clients=clients)
+    assert sum(len(made.indices(client)) for client in range(clients)) == rows
+    return perf_counter() - started
+
+
+def covariate(work: str, name: str) -> float:
+    from .fixtures import arrays
+
+    x, y = arrays(work, name)
+    started = perf_counter()
+    nd.partition(y, "covariate", features=x)
+    return perf_counter() - started
+
+
+def build(work: str) -> None:
+    from noniid_data.publish import build
+
+    build("mnist", f"{work}/ours", nd.PAPER_SCHEMES[:5])
