@@ -31,6 +31,7 @@ def data() -> list[Case]:
             _beside_peer(f"all {clients:,} clients, {scheme}", "all_clients", scheme, clients)
             for clients in (10, 1000)
             for scheme in PAPER_SCHEMES[:5]
+            if (scheme, clients) != ("quantity", 1000)  # which flwr-datasets refuses
         ),
         _beside_peer(
             "dirichlet, 1.28M labels, 1,000 classes and clients",
