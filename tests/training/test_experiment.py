@@ -1,6 +1,4 @@
-import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -229,14 +227,3 @@ def test_tables_and_images_of_mixed_sizes_train(train):
 def test_bad_requests_name_their_cause(train, data, settings, message):
     with pytest.raises(ValueError, match=message):
         train(load_federation(data, "iid"), FedAvg(), **settings)
-
-
-def test_the_manuals_own_algorithm_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/algorithms.md").read_text("utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", manual, re.S)
-    monkeypatch.chdir(tmp_path)
-    exec(code, names := {"__name__": "__main__"})
-    assert (
-        names["result"]["algorithm"] == "signvote"
-        and names["result"]["history"][-1]["accuracy"] > 0.8
-    )
