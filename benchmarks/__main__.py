@@ -12,6 +12,7 @@ from .cases import GROUPS, Case
 from .measure import Measurement, measure
 from .our_training import memory_by_round
 from .precision import compare
+from .step_profile import print_profile
 
 
 def row(case: Case, work: str, repeats: int) -> list[str]:
@@ -34,12 +35,8 @@ def row(case: Case, work: str, repeats: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add(
-        "--groups",
-        nargs="+",
-        choices=[*GROUPS, "memory", "precision"],
-        default=[*GROUPS, "memory", "precision"],
-    )
+    groups = [*GROUPS, "memory", "precision", "profile"]
+    add("--groups", nargs="+", choices=groups, default=groups)
     add("--match", default="", help="only the cases with this in their title")
     add("--root", help="a folder that already holds the official files")
     add("--cifar", metavar="PATH", help="a copy of CIFAR-10 to use in place of the official one")
@@ -65,6 +62,9 @@ def main() -> None:
         memory_by_round(str(work), rounds=4)
     if "precision" in arguments.groups:
         compare(str(work), rows=3072, rounds=4, tests=1000, seeds=3)
+    if "profile" in arguments.groups:
+        print_profile((1, 28, 28))
+        print_profile((3, 32, 32))
 
 
 if __name__ == "__main__":

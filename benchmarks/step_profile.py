@@ -1,0 +1,56 @@
+"""Where a training step's time goes, beside the time that its arithmetic alone would take."""
+
+from collections import Counter
+from time import perf_counter
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from baselines import Settings, machine, models, tasks
+from baselines.algorithms import FedAvg
+from baselines.federation import Turn, first_state
+from baselines.inputs import Inputs
+from baselines.network import Network
+from baselines.protocol import input_shape, with_defaults
+
+_STEPS = 20
+_KINDS = {"mm": "matrix products", "conv": "convolutions", "norm": "BatchNorm", "adam": "Adam"}
+
+
+def print_profile(stored: tuple[int, int, int]) -> None:
+    settings = with_defaults(Settings(), "", stored, FedAvg(), machine.describe("cpu")["hardware"])
+    shape = input_shape(stored, settings)
+    model = models.build(settings, shape, 10)
+    models.initialize(model)
+    network = Network(model)
+    state = first_state(network.weights, network.statistics())
+    inputs = Inputs(shape, (128.0,) * shape[0], (64.0,) * shape[0], "flip-rotate")
+    job = tasks.Job(str(shape), FedAvg(), settings, inputs, 10)
+
+    def train(steps: int) -> None:
+        y = torch.randint(10, (steps * settings.batch_size,))
+        x = torch.randint(256, (len(y), *stored[1:], stored[0]), dtype=torch.uint8)
+        tasks.train(job, Turn(1, 0, 1.0, 1.0), {"x": x, "y": y}, state, {})
+
+    with FlopCounterMode(display=False) as counter:
+        train(1)
+    train(2)
+    with torch.profiler.profile() as profile:
+        train(_STEPS)
+    spent: Counter[str] = Counter()
+    for event in profile.key_averages():
+        kind = next((name for word, name in _KINDS.items() if word in event.key), "the rest")
+        spent[kind] += event.self_cpu_time_total / 1000 / _STEPS
+    floor = 1000 * counter.get_total_flops() / _peak_flops(getattr(torch, str(settings.precision)))
+    parts = ", ".join(f"{kind} {ms:.0f}" for kind, ms in spent.most_common())
+    print(f"{shape}, ms a step: {spent.total():.0f} ({parts}); arithmetic alone {floor:.0f}")
+
+
+def _peak_flops(dtype: torch.dtype, side: int = 2048) -> float:
+    torch.set_num_threads(1)
+    matrix, seconds = torch.randn(side, side, dtype=dtype), []
+    for _ in range(3):
+        started = perf_counter()
+        matrix @ matrix
+        seconds.append(perf_counter() - started)
+    return 2 * side**3 / min(seconds)
