@@ -2,7 +2,7 @@
 
 import heapq
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -41,22 +41,34 @@ def round_seconds(
     return max(lanes) * settings.fraction + test_rows * per_row * _FORWARD_SHARE / len(lanes)
 
 
+def trial_client(
+    algorithm: Algorithm, settings: Settings, inputs: Inputs
+) -> Callable[[torch.Tensor], object]:
+    """A function that takes one client's turn in this process, on given rows and made-up labels."""
+    model = models.build(settings, inputs.shape, _CLASSES)
+    models.initialize(model)
+    network = Network(model)
+    state = first_state(network.weights, network.statistics())
+    job = tasks.Job(f"trial {settings} {inputs.shape}", algorithm, settings, inputs, _CLASSES)
+
+    def train(x: torch.Tensor) -> object:
+        rows = {"x": x, "y": torch.arange(len(x)) % _CLASSES}
+        return tasks.train(job, Turn(1, 0, 1.0, 1.0), rows, state, {})
+
+    return train
+
+
 @cache
 def _measure(
     algorithm: Algorithm, settings: Settings, shape: tuple[int, ...]
 ) -> tuple[float, float]:
-    model = models.build(settings, shape, _CLASSES)
-    models.initialize(model)
-    network = Network(model)
-    state = first_state(network.weights, network.statistics())
     inputs = Inputs(shape, (0.0,) * shape[0], (1.0,) * shape[0], settings.augment or "none")
-    job = tasks.Job(f"estimate {settings} {shape}", algorithm, settings, inputs, _CLASSES)
+    train = trial_client(algorithm, settings, inputs)
 
     def timed(steps: int) -> float:
-        count = steps * settings.batch_size
-        rows = {"x": torch.rand(count, *shape[1:], shape[0]), "y": torch.arange(count) % _CLASSES}
+        x = torch.rand(steps * settings.batch_size, *shape[1:], shape[0])
         started = time.perf_counter()
-        tasks.train(job, Turn(1, 0, 1.0, 1.0), rows, state, {})
+        train(x)
         return time.perf_counter() - started
 
     timed(2)  # warms up

@@ -6,11 +6,10 @@ from time import perf_counter
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from baselines import Settings, machine, models, tasks
+from baselines import Settings, machine
 from baselines.algorithms import FedAvg
-from baselines.federation import Turn, first_state
+from baselines.estimate import trial_client
 from baselines.inputs import Inputs
-from baselines.network import Network
 from baselines.protocol import input_shape, with_defaults
 
 _STEPS = 20
@@ -20,17 +19,12 @@ _KINDS = {"mm": "matrix products", "conv": "convolutions", "norm": "BatchNorm", 
 def print_profile(stored: tuple[int, int, int]) -> None:
     settings = with_defaults(Settings(), "", stored, FedAvg(), machine.describe("cpu")["hardware"])
     shape = input_shape(stored, settings)
-    model = models.build(settings, shape, 10)
-    models.initialize(model)
-    network = Network(model)
-    state = first_state(network.weights, network.statistics())
     inputs = Inputs(shape, (128.0,) * shape[0], (64.0,) * shape[0], "flip-rotate")
-    job = tasks.Job(str(shape), FedAvg(), settings, inputs, 10)
+    train_on = trial_client(FedAvg(), settings, inputs)
 
     def train(steps: int) -> None:
-        y = torch.randint(10, (steps * settings.batch_size,))
-        x = torch.randint(256, (len(y), *stored[1:], stored[0]), dtype=torch.uint8)
-        tasks.train(job, Turn(1, 0, 1.0, 1.0), {"x": x, "y": y}, state, {})
+        rows = steps * settings.batch_size
+        train_on(torch.randint(256, (rows, *stored[1:], stored[0]), dtype=torch.uint8))
 
     with FlopCounterMode(display=False) as counter:
         train(1)
