@@ -11,11 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from noniid_data.results import read_result
+from noniid_data.results import Result, read_result
 
 from . import storage
 from .client import Tensors
@@ -25,8 +24,8 @@ class RunFolder:
     def __init__(self, path: Path, scratch: Path) -> None:
         self.path, self.scratch, self._checkpoint = path, scratch, path / "checkpoint"
         self._checkpoint.mkdir(exist_ok=True)
-        self.result = read_result(path / "result.json") if (path / "result.json").exists() else None
-        self.rounds_done = len(self.result["history"]) if self.result else 0
+        self.result = _saved_result(path)
+        self.rounds_done = _rounds_in(self.result)
         self.memories: dict[int, Path] = {}
         files = self._checkpoint.glob("memory-*")
         saved = [(tuple(map(int, file.stem.split("-")[1:])), file) for file in files]
@@ -46,16 +45,27 @@ class RunFolder:
         self.memories[client] = self._checkpoint / f"memory-{round}-{client}.safetensors"
         storage.commit(written, self.memories[client])
 
-    def commit(self, result: dict[str, Any]) -> None:
+    def commit(self, result: Result) -> None:
         (self.scratch / "result").write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
         storage.commit(self.scratch / "result", self.path / "result.json")
-        self.result, self.rounds_done = result, len(result["history"])
+        self.result, self.rounds_done = result, _rounds_in(result)
         self._delete_unused()
 
     def _delete_unused(self) -> None:
         used = {self.state_file(self.rounds_done), *self.memories.values()}
         for file in set(self._checkpoint.iterdir()) - used:
             file.unlink()
+
+
+def rounds_left(path: Path, rounds: int) -> int:
+    """How many of `rounds` the run at `path` has yet to train. Needs no lock."""
+    done = _rounds_in(_saved_result(path))
+    if 0 < done < rounds and not any(path.glob("checkpoint/state-*")):
+        raise ValueError(
+            f"{path} has {done} rounds but no checkpoint to extend them from; "
+            "use another output folder"
+        )
+    return max(0, rounds - done)
 
 
 @contextmanager
@@ -76,3 +86,11 @@ def open_run(path: Path) -> Iterator[RunFolder]:
     finally:
         shutil.rmtree(path / "scratch", ignore_errors=True)
         lock.release()
+
+
+def _saved_result(path: Path) -> Result | None:
+    return read_result(path / "result.json") if (path / "result.json").exists() else None
+
+
+def _rounds_in(result: Result | None) -> int:
+    return len(result["history"]) if result else 0

@@ -11,11 +11,11 @@ from typing import Any
 from safetensors import safe_open
 
 from noniid_data import Federation
-from noniid_data.results import FORMAT_VERSION, Result, read_result
+from noniid_data.results import FORMAT_VERSION, Result
 
 from . import models, storage
 from .algorithms import Algorithm, Centralized
-from .checkpoint import RunFolder, open_run
+from .checkpoint import RunFolder, open_run, rounds_left
 from .client import Tensors
 from .cohort import WorkerCohort
 from .data import prepare, row_shape
@@ -60,10 +60,6 @@ class Experiment:
         self.description |= departures(self.description, federation, algorithm, self.row_shape)
         self.name: str = self.description["name"]
 
-    def rounds_done(self, out: Path) -> int:
-        path = out / self.name / "result.json"
-        return len(read_result(path)["history"]) if path.exists() else 0
-
     def run(
         self,
         rounds: int,
@@ -78,12 +74,7 @@ class Experiment:
         # One thread here, so that the server's arithmetic is the same on any number of cores.
         with open_run(out / self.name) as folder, using_threads(1):
             resumable = folder.state_file(folder.rounds_done).exists()
-            if folder.rounds_done < rounds and folder.rounds_done and not resumable:
-                raise ValueError(
-                    f"{folder.path} has {folder.rounds_done} rounds but no checkpoint to extend "
-                    "them from; use another output folder"
-                )
-            if folder.rounds_done < rounds or (resumable and not _model_is_current(folder)):
+            if rounds_left(folder.path, rounds) or (resumable and not _model_is_current(folder)):
                 self._train(rounds, folder, executor, on_progress, on_round)
             assert folder.result is not None
             return folder.result

@@ -13,6 +13,7 @@ from noniid_data.markup import text_table
 from noniid_data.results import read_results
 
 from . import machine
+from .checkpoint import rounds_left
 from .cluster import DaskExecutor
 from .comparison import compare
 from .estimate import round_seconds
@@ -88,21 +89,21 @@ def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> s
                 federation.partition.sizes().tolist(),
                 int(federation.partition.sizes("test").sum()),
             )
-            done = experiment.rounds_done(out)
+            left = rounds_left(out / experiment.name, rounds)
         except FileNotFoundError:  # not downloaded yet, and a dry run does not start to
             entry = CATALOGUE[known_name("dataset", plan.dataset, CATALOGUE)]
-            name, shape, done = entry.name, (*(entry.shape[2:] or [1]), *entry.shape[:2]), 0
+            name, shape, left = entry.name, (*(entry.shape[2:] or [1]), *entry.shape[:2]), rounds
             settings = with_defaults(
                 plan.settings, name, shape, plan.algorithm, described["hardware"]
             )
             clients = plan.recipe.num_clients or 1
             sizes, tested = [entry.rows["train"] // clients] * clients, entry.rows["test"]
         seconds = 0.0
-        if done < rounds:
+        if left:
             each = round_seconds(
                 plan.algorithm, settings, input_shape(shape, settings), sizes, tested, workers
             )
-            seconds = each * (rounds - done)
+            seconds = each * left
         total += seconds
         variant = "" if plan.algorithm.name == "centralized" else plan.recipe.variant
         lines.append(
@@ -113,7 +114,7 @@ def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> s
                 settings.seed,
                 settings.epochs,
                 rounds,
-                min(done, rounds),
+                rounds - left,
                 _duration(seconds),
             ]
         )

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from noniid_data.results import Result
 
+from .checkpoint import rounds_left
 from .executors import Executor
 from .experiment import Experiment
 from .federation import DivergedError
@@ -17,7 +18,7 @@ from .federation import DivergedError
 
 def run_all(rounds: dict[Experiment, int], out: Path, executor: Executor) -> list[str]:
     """Returns a message for each run that diverged; the others go on without it."""
-    left = {run: max(0, wanted - run.rounds_done(out)) for run, wanted in rounds.items()}
+    left = {run: rounds_left(out / run.name, wanted) for run, wanted in rounds.items()}
     total, started = sum(_round_cost(run) * count for run, count in left.items()), time.monotonic()
     layout = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
     bar = tqdm(

@@ -1,4 +1,5 @@
 import csv
+import shutil
 import statistics
 import subprocess
 import sys
@@ -74,6 +75,17 @@ def test_a_dry_run_lists_and_estimates_without_the_data(reproduce, tmp_path):
         [epochs, "100", "0"] for epochs in ("1", "10", "30")
     ]
     assert lines[-1].startswith("3 runs, about") and not (tmp_path / "runs").exists()
+
+
+def test_a_run_without_its_checkpoint_is_refused_before_any_other_trains(reproduce, tmp_path):
+    line = f"{QUICK} --algorithm fedavg --scheme"
+    finished = reproduce(f"{line} dirichlet")
+    (checkpoint,) = (tmp_path / "runs").glob("*/checkpoint")
+    shutil.rmtree(checkpoint)
+    assert reproduce(f"{line} dirichlet") == finished
+    for mode in ("", "--dry-run"):
+        assert "no checkpoint" in reproduce(f"{line} iid dirichlet --rounds 3 {mode}", fails=True)
+    assert len(read_results(tmp_path / "runs")) == 1
 
 
 def test_the_report_gives_mean_and_deviation_over_seeds(reproduce, tmp_path):
