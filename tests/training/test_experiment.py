@@ -1,4 +1,6 @@
+import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,7 @@ from baselines import ALGORITHMS, DivergedError, Settings, storage
 from baselines.algorithms import FedAvg, FedCurv, Scaffold
 from baselines.protocol import with_defaults
 from noniid_data import load_federation, load_partition
+from noniid_data.results import read_results
 
 SMALL = {"model": "mlp", "lr": 1e-3}
 
@@ -137,6 +140,22 @@ def test_finished_runs_are_kept_and_more_rounds_extend_them(train):
     longer, weights = train(digits(), FedCurv(), rounds=3, **SMALL)
     assert longer["history"][:2] == short["history"]
     assert same(weights, train(digits(), FedCurv(), "fresh", rounds=3, **SMALL)[1])
+
+
+def test_a_run_of_format_1_opens_and_extends(train, tmp_path):
+    x = np.arange(96).reshape(48, 2) % 7 / 7
+    table = pa.table({"a": x[:, 0], "b": x[:, 1], "label": (x[:, 0] > 0.4).astype(int)})
+    federation = load_federation({"train": table, "test": table}, "iid", num_clients=2)
+    model = nn.Linear(2, 2)
+    model.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
+    options = {"model": model, "lr": 0.1, "batch_size": 8}
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "runs-1", tmp_path / "runs")
+    (stored,) = read_results(tmp_path / "runs")
+
+    extended, weights = train(federation, FedCurv(), rounds=3, **options)
+    assert extended["history"][:2] == stored["history"]
+    _, unbroken = train(federation, FedCurv(), "unbroken", rounds=3, **options)
+    torch.testing.assert_close(weights, unbroken, rtol=0, atol=1e-4)  # stored by another CPU
 
 
 def test_any_change_is_another_run(train):
