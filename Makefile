@@ -13,12 +13,13 @@ demo: $(MAIN)/.baselines
 # flwr-datasets holds `datasets` at 4, so the Hub tests run again on 5, without torch.
 test: lint $(CORE)/.installed
 	$(MAIN)/bin/pytest -q -n 2 --dist loadfile
-	$(CORE)/bin/pytest -q tests/hub
+	$(CORE)/bin/pytest -q tests/noniid_data/publish tests/noniid_data/release
 
 lint: $(MAIN)/.dev
 	$(MAIN)/bin/ruff check
 	$(MAIN)/bin/ruff format --check
 	$(MAIN)/bin/mypy
+	$(MAIN)/bin/lint-imports --no-cache
 
 benchmarks: $(MAIN)/.dev
 	$(MAIN)/bin/python -m benchmarks $(ARGS)

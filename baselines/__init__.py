@@ -12,9 +12,10 @@ if _missing := [name for name in _NEEDED if not find_spec(name)]:
     raise SystemExit(f"error: {_advice}") if sys.argv[:1] == ["-m"] else ImportError(_advice)
 
 from .algorithms import ALGORITHMS, Algorithm
-from .client import Client, Tensors
-from .experiment import run
-from .federation import DivergedError
-from .settings import Settings
+from .core.settings import Settings
+from .core.storage import Tensors
+from .experiment.running import run
+from .training.client import Client
+from .training.rounds import DivergedError
 
 __all__ = ["ALGORITHMS", "Algorithm", "Client", "DivergedError", "Settings", "Tensors", "run"]

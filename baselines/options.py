@@ -4,12 +4,12 @@ import argparse
 from dataclasses import Field, fields
 from typing import Any
 
-from noniid_data.arguments import add_recipe_options, add_source_options, recipe_options
+from noniid_data.cli import add_recipe_options, add_source_options, recipe_options
 
-from . import paper
 from .algorithms import ALGORITHMS
-from .grid import Grid
-from .settings import Settings
+from .core.settings import Settings
+from .paper import figures as paper
+from .paper.grid import Grid
 
 # The paper's rate would need thousands of steps, and a digits client has 144 rows.
 DEMO_ROUNDS, DEMO_EPOCHS, DEMO_SETTINGS = 3, 2, {"lr": 1e-3, "batch_size": 32}

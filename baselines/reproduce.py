@@ -7,24 +7,22 @@ from functools import cache
 from pathlib import Path
 
 from noniid_data import CATALOGUE, Federation, Recipe, load_federation
-from noniid_data.arguments import run_command, source_options
-from noniid_data.checks import known_name
-from noniid_data.markup import text_table
-from noniid_data.results import read_results
+from noniid_data.cli import run_command, source_options
+from noniid_data.common import known_name, read_results, text_table
 
-from . import machine
-from .checkpoint import rounds_left
-from .cluster import DaskExecutor
-from .comparison import compare
-from .estimate import round_seconds
-from .executors import LocalExecutor, WorkerError
-from .experiment import Experiment
-from .federation import DivergedError
-from .grid import Grid, Plan
+from .core import machine
+from .experiment.checkpoint import rounds_left
+from .experiment.estimate import round_seconds
+from .experiment.running import Experiment
+from .experiment.schedule import run_all
 from .options import grid_of, parser
-from .protocol import input_shape, with_defaults
-from .report import as_text, write_report
-from .schedule import run_all
+from .paper.grid import Grid, Plan
+from .paper.protocol import input_shape, with_defaults
+from .reports.comparison import compare
+from .reports.report import as_text, write_report
+from .training.rounds import DivergedError
+from .workers.cluster import DaskExecutor
+from .workers.executors import LocalExecutor, WorkerError
 
 Loader = Callable[[str, Recipe], Federation]
 

@@ -5,8 +5,8 @@ import os
 import statistics
 from pathlib import Path
 
-from baselines import machine
-from noniid_data.markup import markdown_table
+from baselines.core import machine
+from noniid_data.common.markup import markdown_table
 
 from .cases import GROUPS, Case
 from .measure import Measurement, measure

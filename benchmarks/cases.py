@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from baselines import ALGORITHMS, machine
+from baselines import ALGORITHMS
+from baselines.core import machine
 from noniid_data import PAPER_SCHEMES
 
 Contender = tuple[Any, ...]

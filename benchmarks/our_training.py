@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from baselines import ALGORITHMS, run
-from baselines.executors import LocalExecutor
+from baselines.workers.executors import LocalExecutor
 from noniid_data import Federation, load_federation
 
 from .fixtures import arrays
@@ -34,7 +34,7 @@ def second_round(
 def memory_by_round(work: str, rounds: int) -> None:
     """Peak memory of 10-client FedCurv on all of MNIST with 2 workers, printed for each round."""
     from baselines import Settings
-    from baselines.experiment import Experiment
+    from baselines.experiment.running import Experiment
 
     samples: list[int] = []
 

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map_only
 
 from baselines import Client, Tensors, run
 from baselines.algorithms import FedAvg
-from baselines.executors import LocalExecutor
+from baselines.workers.executors import LocalExecutor
 
 from .our_training import first_rows
 

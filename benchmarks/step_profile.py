@@ -6,11 +6,12 @@ from time import perf_counter
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from baselines import Settings, machine
+from baselines import Settings
 from baselines.algorithms import FedAvg
-from baselines.estimate import trial_client
-from baselines.inputs import Inputs
-from baselines.protocol import input_shape, with_defaults
+from baselines.core import machine
+from baselines.experiment.estimate import trial_client
+from baselines.paper.protocol import input_shape, with_defaults
+from baselines.training.inputs import Inputs
 
 _STEPS = 20
 _KINDS = {"mm": "matrix products", "conv": "convolutions", "norm": "BatchNorm", "adam": "Adam"}

@@ -1,11 +1,11 @@
 """Deterministic, versioned, verifiable partitions of datasets for federated learning."""
 
-from .assignment import Partition
-from .client_data import ClientData
-from .federation import Federation
+from .clients.client_data import ClientData
+from .clients.federation import Federation
 from .loading import load_federation, load_partition
-from .partitioning import partition
-from .recipe import Recipe
+from .partitions.partition import Partition
+from .partitions.partitioning import partition
+from .partitions.recipe import Recipe
 from .schemes import PAPER_SCHEMES
 from .sources.catalogue import CATALOGUE
 

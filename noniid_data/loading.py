@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from .client_data import ClientData
-from .federation import Federation
-from .generation import GeneratedFederation
-from .recipe import Recipe
+from .clients.client_data import ClientData
+from .clients.federation import Federation
+from .clients.generation import GeneratedFederation
+from .partitions.recipe import Recipe
 from .sources import PathLike, open_source
 
 

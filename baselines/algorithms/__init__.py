@@ -1,6 +1,6 @@
 """The algorithms. x is the global weights, y a client's after training, p its share of the rows."""
 
-from .base import Algorithm
+from ..training.algorithm import Algorithm
 from .fedavg import Centralized, FedAvg
 from .fedcurv import FedCurv
 from .fednova import FedNova

@@ -6,8 +6,9 @@ more under momentum. Adam has no exact a, so it counts as K.
 
 from dataclasses import dataclass
 
-from ..client import Client, Tensors
-from .base import Algorithm
+from ..core.storage import Tensors
+from ..training.algorithm import Algorithm
+from ..training.client import Client
 
 
 def effective_steps(steps: int, momentum: float) -> float:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..client import Client, Tensors
-from ..settings import option
-from .base import Algorithm
+from ..core.settings import option
+from ..core.storage import Tensors
+from ..training.algorithm import Algorithm
+from ..training.client import Client
 
 
 @dataclass(frozen=True)

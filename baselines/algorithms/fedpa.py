@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..client import Client, Tensors
-from ..settings import option
+from ..core.settings import option
+from ..core.storage import Tensors
+from ..training.client import Client
 from .fedavg import FedAvg
 from .fedopt import FedAvgM
 

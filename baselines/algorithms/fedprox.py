@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..client import Client, Tensors
-from ..settings import option
+from ..core.settings import option
+from ..core.storage import Tensors
+from ..training.client import Client
 from .fedavg import FedAvg
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import torch
 
-from ..client import Client, Tensors
-from .base import Algorithm
+from ..core.storage import Tensors
+from ..training.algorithm import Algorithm
+from ..training.client import Client
 
 
 @dataclass(frozen=True)

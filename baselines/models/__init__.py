@@ -5,7 +5,7 @@ import math
 
 from torch import Tensor, nn
 
-from ..settings import Settings
+from ..core.settings import Settings
 from .lenet import LeNet
 from .resnet import ResNet18
 

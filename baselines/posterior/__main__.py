@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from noniid_data.arguments import run_command
-from noniid_data.files import atomic_path
-from noniid_data.markup import text_table
+from noniid_data.cli import run_command
+from noniid_data.common import atomic_path, text_table
 
-from ..federation import DivergedError
+from ..training.rounds import DivergedError
 from .figure import draw
 from .gaussians import Gaussian, grid_around, product, product_on_grid
 from .study import COVARIANCES, MEANS, START, Study

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ..algorithms import Algorithm
-from ..client import Tensors
-from ..federation import Turn, federate, first_state, take_turn
-from ..randomness import generator
-from ..settings import Settings
+from ..core.randomness import generator
+from ..core.settings import Settings
+from ..core.storage import Tensors
+from ..training.rounds import Turn, federate, first_state, take_turn
 from .gaussians import Gaussian
 
 

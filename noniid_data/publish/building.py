@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tqdm import tqdm
 
-from ..client_table import client_table, labelled_table
-from ..generation import GeneratedFederation
-from ..recipe import Recipe
+from ..clients.client_table import client_table, labelled_table
+from ..clients.generation import GeneratedFederation
+from ..common.results import read_results
+from ..partitions.recipe import Recipe
 from ..release import manifest as layout
 from ..release.manifest import File, Manifest, Variant
-from ..results import read_results
 from ..schemes import PAPER_SCHEMES
 from ..sources import PathLike, open_source
 from ..sources.catalogue import CATALOGUE

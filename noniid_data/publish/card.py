@@ -11,10 +11,10 @@ from typing import Any
 
 import yaml
 
-from ..assignment import Partition
-from ..markup import escaped, markdown_table
+from ..common.markup import escaped, markdown_table
+from ..common.results import Result
+from ..partitions.partition import Partition
 from ..release.manifest import CARD, FIGURE, Manifest, client_path
-from ..results import Result
 from ..sources.catalogue import CATALOGUE
 
 MAX_CONFIGS = 4000  # the Hub viewer's limit
@@ -40,7 +40,7 @@ class About:
 def write_card(
     folder: Path, manifest: Manifest, partitions: Sequence[Partition], about: About
 ) -> None:
-    from ..plots import label_grid, save
+    from ..skew.plots import label_grid, save
 
     save(label_grid(partitions[:_MAX_DRAWN], manifest.classes), folder / FIGURE)
     texts = tomllib.loads(_text("datasets.toml"))

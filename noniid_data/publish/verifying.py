@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..assignment import NOT_IN_SPLIT, Partition
-from ..generation import GeneratedFederation, generate
-from ..pins import check_pins
+from ..clients.generation import GeneratedFederation, generate
+from ..partitions.partition import NOT_IN_SPLIT, Partition
+from ..partitions.pins import check_pins
 from ..release.federation import checked_source
 from ..release.manifest import CARD, FIGURE, Manifest, assignment_path, client_path
 from ..release.reader import Release, ReleaseError

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..assignment import Partition
-from ..checks import plain_name
-from ..federation import Federation
-from ..pins import check_pins
-from ..recipe import Recipe
-from ..shifts import shifted
+from ..clients.federation import Federation
+from ..clients.shifts import shifted
+from ..common.checks import plain_name
+from ..partitions.partition import Partition
+from ..partitions.pins import check_pins
+from ..partitions.recipe import Recipe
 from ..sources.columns import is_file
 from ..sources.paths import name_of
 from ..sources.source import ADDED_COLUMNS, Rows, Source

@@ -5,9 +5,9 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..assignment import SPLITS, check_format_version
-from ..checks import whole_number
-from ..recipe import Recipe
+from ..common.checks import check_format_version, whole_number
+from ..partitions.partition import SPLITS
+from ..partitions.recipe import Recipe
 from ..sources.source import Layout
 
 FORMAT = "noniid-data release"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..assignment import Partition
+from ..partitions.partition import Partition
 from ..sources import PathLike
 from .manifest import MANIFEST, Manifest, assignment_path, client_path
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..checks import known_name, plain_name
+from ..common.checks import known_name, plain_name
 from .cache import open_entry
 from .catalogue import CATALOGUE
 from .source import Source

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..images import objects, pixels, stack
-from ..labels import as_numpy, class_values
+from ..common.images import objects, pixels, stack
+from ..common.labels import as_numpy, class_values
 from .source import ArrayRows, Rows, Source
 from .splits import split_named
 

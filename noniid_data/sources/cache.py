@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..files import atomic_path
+from ..common.files import atomic_path
 from .catalogue import Entry
 from .source import ArrayRows, Rows, Source
 

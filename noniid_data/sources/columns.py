@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..images import encode_pngs, is_images, objects, stack
+from ..common.images import encode_pngs, is_images, objects, stack
 
 IMAGE = {"_type": "Image"}
 FILE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])  # how `datasets` holds media

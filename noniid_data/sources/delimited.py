@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..checks import known_name, plain_name
+from ..common.checks import known_name, plain_name
 from .source import Source
 from .table import TableRows
 from .tabular import USUAL_LABELS, from_tables

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..labels import as_numpy
+from ..common.labels import as_numpy
 from .arrays import from_arrays, pairs_by_key
 from .source import Source
 from .splits import by_split, split_named

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..images import is_images
+from ..common.images import is_images
 
 if TYPE_CHECKING:
     import pyarrow as pa

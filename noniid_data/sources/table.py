@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..checks import known_name
-from ..images import decode, stack
+from ..common.checks import known_name
+from ..common.images import decode, stack
 from .columns import embedded, from_array, is_file, take, to_array
 from .source import ADDED_COLUMNS, RENAMED_PREFIX, Layout, Rows, value_bytes
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..checks import known_name, plain_name
-from ..images import decode
-from ..labels import class_values
+from ..common.checks import known_name, plain_name
+from ..common.images import decode
+from ..common.labels import class_values
 from .columns import IMAGE, is_array, is_file, is_number
 from .source import ADDED_COLUMNS, RENAMED_PREFIX, Layout, Rows, Source
 from .table import TableRows

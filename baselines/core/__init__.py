@@ -1,0 +1,1 @@
+"""Settings, random streams, tensor files and the machine."""

@@ -1,0 +1,1 @@
+"""One run: its identity, data, checkpoint and scores."""

@@ -1,0 +1,166 @@
+"""One run: a federation, an algorithm and settings in, a resumable `result.json` out."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+
+from noniid_data import Federation
+from noniid_data.common import RESULT_FORMAT_VERSION, Result
+
+from .. import models
+from ..algorithms import Algorithm, Centralized
+from ..core import storage
+from ..core.randomness import seed_for, torch_state, using_threads
+from ..core.settings import Settings
+from ..core.storage import Tensors
+from ..paper.protocol import departures, with_defaults
+from ..training.network import Network
+from ..training.rounds import federate, first_state, split
+from ..workers.executors import Executor, LocalExecutor
+from ..workers.tasks import Job
+from .checkpoint import RunFolder, open_run, rounds_left
+from .cohort import WorkerCohort
+from .data import prepare, row_shape
+from .identity import describe_run
+from .scores import score
+
+
+class Experiment:
+    def __init__(
+        self,
+        federation: Federation,
+        algorithm: Algorithm,
+        settings: Settings,
+        machine: dict[str, Any],
+    ) -> None:
+        if "test" not in federation.splits or not federation.partition.sizes("test").any():
+            raise ValueError(
+                f"{federation.name} has no test rows to measure accuracy on; "
+                "hold some out with test_fraction=0.2 (--test-fraction 0.2)"
+            )
+        if isinstance(algorithm, Centralized) and len(federation) > 1:
+            raise ValueError("centralized training needs a federation with num_clients=1")
+        self.federation, self.algorithm, self.row_shape = (
+            federation,
+            algorithm,
+            row_shape(federation),
+        )
+        context = federation.name, self.row_shape, algorithm, machine["hardware"]
+        self.settings = with_defaults(settings, *context)
+        self.description: Result = {
+            "format_version": RESULT_FORMAT_VERSION,
+            **describe_run(federation, algorithm, self.settings),
+            **machine,
+        }
+        self.description |= departures(self.description, federation, algorithm, self.row_shape)
+        self.name: str = self.description["name"]
+
+    def run(
+        self,
+        rounds: int,
+        out: Path,
+        executor: Executor,
+        on_progress: Callable[[float], object] = lambda rounds: None,
+        on_round: Callable[[Result], object] = lambda result: None,
+    ) -> Result:
+        """Train until `rounds` are done, from the last checkpoint if there is one."""
+        if rounds < 1:
+            raise ValueError(f"rounds must be at least 1, not {rounds}")
+        # One thread here, so that the server's arithmetic is the same on any number of cores.
+        with open_run(out / self.name) as folder, using_threads(1):
+            resumable = folder.state_file(folder.rounds_done).exists()
+            if rounds_left(folder.path, rounds) or (resumable and not _model_is_current(folder)):
+                self._train(rounds, folder, executor, on_progress, on_round)
+            assert folder.result is not None
+            return folder.result
+
+    def _train(
+        self,
+        rounds: int,
+        folder: RunFolder,
+        executor: Executor,
+        on_progress: Callable[[float], object],
+        on_round: Callable[[Result], object],
+    ) -> None:
+        settings = self.settings
+        data = prepare(self.federation, settings, self.row_shape, folder.scratch)
+        with torch_state(seed_for("weights", settings.seed), 1):
+            model = models.build(settings, data.inputs.shape, data.classes)
+            initial = models.initialize(model)
+        network = Network(model)
+        if not folder.rounds_done:
+            folder.save_state(0, first_state(network.weights, network.statistics()))
+        state = storage.read(folder.state_file(folder.rounds_done))
+        job = Job(self.name, self.algorithm, settings, data.inputs, data.classes)
+        cohort = WorkerCohort(job, data, folder, executor, on_progress)
+        inputs = {
+            "shape": data.inputs.shape,
+            "mean": data.inputs.mean,
+            "deviation": data.inputs.deviation,
+        }
+        history = list(folder.result["history"]) if folder.result else []
+
+        started = time.perf_counter()
+        for done in federate(
+            self.algorithm, state, cohort, settings, range(len(history) + 1, rounds + 1)
+        ):
+            state = done.state
+            folder.save_state(done.number, state)
+            seconds = time.perf_counter() - started
+            history.append({
+                "round": done.number,
+                **score(cohort.predict(done.number), data),
+                "seconds": round(seconds, 3),
+                "images": cohort.rows_trained,
+                "bytes_down": done.bytes_down,
+                "bytes_up": done.bytes_up,
+            })  # fmt: skip
+            result = self.description | {"inputs": inputs, "history": history}
+            folder.commit(result)
+            on_round(result)
+            started = time.perf_counter()
+        _save_model(folder, network, state, initial)
+
+
+def _save_model(folder: RunFolder, network: Network, state: Tensors, initial: Tensors) -> None:
+    network.load(state["weights"], split(state)[1]["statistics"])
+    metadata = {"round": str(folder.rounds_done)}
+    storage.write(folder.scratch / "model", models.export(network.model, initial), metadata)
+    storage.commit(folder.scratch / "model", folder.path / "model.safetensors")
+
+
+def _model_is_current(folder: RunFolder) -> bool:
+    path = folder.path / "model.safetensors"
+    if not path.exists():
+        return False
+    with safe_open(path, "numpy") as file:
+        return bool(file.metadata()["round"] == str(folder.rounds_done))
+
+
+def run(
+    federation: Federation,
+    algorithm: Algorithm,
+    *,
+    rounds: int = 10,
+    out: str | os.PathLike[str] = "runs",
+    workers: int | None = None,
+    executor: Executor | None = None,
+    **settings: Any,
+) -> Result:
+    """Train and return the content of `result.json`. `settings` are the fields of `Settings`.
+
+    The run is kept in `out`/`result["name"]`, and the same call resumes or extends it.
+    """
+    known = [spec.name for spec in fields(Settings)]
+    for name in sorted(settings.keys() - set(known))[:1]:
+        raise ValueError(f"there is no setting {name!r}, only {', '.join(known)}")
+    chosen = Settings(**settings)
+    with nullcontext(executor) if executor else LocalExecutor(workers) as pool:
+        experiment = Experiment(federation, algorithm, chosen, pool.describe(chosen.device))
+        return experiment.run(rounds, Path(out), pool)

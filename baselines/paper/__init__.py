@@ -1,0 +1,1 @@
+"""The paper's figures, its grid of runs, and its protocol."""

@@ -1,0 +1,79 @@
+"""A client's rows and a network, as the objective of one round."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from ..core.randomness import generator
+from ..core.settings import Settings
+from .inputs import Inputs
+from .network import Network
+
+MIN_FISHER_ROWS = 16
+MIN_NORMALISED_ROWS = 8
+
+
+def batch_sizes(rows: int, batch_size: int) -> list[int]:
+    """A last batch of one row joins the batch before it: BatchNorm cannot train on one."""
+    full, rest = divmod(rows, batch_size)
+    if rest == 1 and full:
+        return [batch_size] * (full - 1) + [batch_size + 1]
+    return [batch_size] * full + [rest] * (rest > 0)
+
+
+class RowsObjective:
+    def __init__(
+        self,
+        network: Network,
+        inputs: Inputs,
+        x: Tensor,
+        y: Tensor,
+        settings: Settings,
+        round: int,
+        client: int,
+    ) -> None:
+        self._network, self._inputs, self._x, self._y = network, inputs, x, y
+        self._settings, self._sizes = settings, batch_sizes(len(y), settings.batch_size)
+        self._batch_random = generator(
+            "batches", settings.seed, 0 if settings.replay else round, client
+        )
+        self._fisher_random = generator("fisher", settings.seed, round, client)
+        self.weights, self.steps = network.weights, settings.epochs * len(self._sizes)
+        self.rows_trained = 0
+
+    def gradients(self) -> Iterator[Tensor]:
+        for _ in range(self._settings.epochs):
+            for x, y in self._epoch(self._sizes):
+                yield self._network.gradient(x, y)
+
+    def full_gradient(self) -> Tensor:
+        total = torch.zeros_like(self.weights)
+        # Even batches: BatchNorm over two or three rows gives gradients a thousand times too large.
+        rows, count = len(self._y), len(self._sizes)
+        for x, y in self._epoch([(rows + k) // count for k in range(count)]):
+            gradient = self._network.gradient(x, y, training=rows >= MIN_NORMALISED_ROWS)
+            total.add_(gradient, alpha=len(y) / rows)
+        return total
+
+    def fisher(self, share: float) -> Tensor:
+        count = max(MIN_FISHER_ROWS, math.ceil(share * len(self._y)))
+        sample = torch.randperm(len(self._y), generator=self._fisher_random)[:count]
+        total = torch.zeros_like(self.weights)
+        for rows in sample.split(self._settings.batch_size):
+            total += self._network.squared_gradients(self._inputs(self._x[rows]), self._y[rows])
+        return total.div_(len(sample))
+
+    def last_batch_fisher(self) -> Tensor:
+        rows = torch.randperm(len(self._y), generator=self._batch_random)[-self._sizes[-1] :]
+        x = self._inputs(self._x[rows], self._batch_random)
+        return self._network.gradient(x, self._y[rows], training=False).square() / len(self._sizes)
+
+    def statistics(self) -> Tensor:
+        return self._network.statistics()
+
+    def _epoch(self, sizes: list[int]) -> Iterator[tuple[Tensor, Tensor]]:
+        for rows in torch.randperm(len(self._y), generator=self._batch_random).split(sizes):
+            self.rows_trained += len(rows)
+            yield self._inputs(self._x[rows], self._batch_random), self._y[rows]

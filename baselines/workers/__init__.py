@@ -1,0 +1,1 @@
+"""Tasks, and the local processes or Dask cluster that run them."""

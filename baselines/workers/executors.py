@@ -1,0 +1,104 @@
+"""Where tasks run. Tensors go in and come out as files, which local workers memory-map."""
+
+import os
+import signal
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import loky
+
+from ..core import machine, storage
+from ..core.storage import Tensors
+
+Wait = Callable[[], object]
+
+
+class WorkerError(RuntimeError):
+    """A worker died, or the cluster was lost."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """`function(*arguments, *tensors of each input)`, with its results written to `outputs`."""
+
+    function: Callable[..., list[Tensors]]
+    arguments: tuple[Any, ...]
+    inputs: Sequence[Path | None]  # None stands for no tensors
+    outputs: Sequence[Path]
+
+    def run(self) -> None:
+        tensors = [storage.read(path) if path else {} for path in self.inputs]
+        for path, result in zip(
+            self.outputs, self.function(*self.arguments, *tensors), strict=True
+        ):
+            storage.write(path, result)
+
+
+class Executor(ABC):
+    slots: int  # how many tasks run at once
+
+    @abstractmethod
+    def submit(self, call: Call) -> Wait:
+        """Start the call. What is returned waits until its outputs are written."""
+
+    @abstractmethod
+    def describe(self, device: str) -> dict[str, Any]:
+        """The hardware and versions of a worker."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop at once, dropping unfinished calls."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class LocalExecutor(Executor):
+    """A worker process per core, unless `workers` says otherwise."""
+
+    def __init__(self, workers: int | None = None) -> None:
+        if workers is not None and workers < 1:
+            raise ValueError(f"workers must be at least 1, not {workers}")
+        self.slots = workers or machine.cores()
+        self._pool = loky.ProcessPoolExecutor(
+            self.slots,
+            initializer=_serve,
+            initargs=(os.getpid(),),
+            # A resident model is no leak, and loky would restart the worker over it.
+            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15", "OPENBLAS_NUM_THREADS": "1"},
+        )
+
+    def submit(self, call: Call) -> Wait:
+        future = self._guarded(lambda: self._pool.submit(call.run))
+        return lambda: self._guarded(future.result)
+
+    def describe(self, device: str) -> dict[str, Any]:
+        return machine.describe(device)
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+    @staticmethod
+    def _guarded(action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except loky.process_executor.TerminatedWorkerError as error:
+            raise WorkerError("a worker process died, perhaps for lack of memory") from error
+
+
+def _serve(parent: int) -> None:
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=follow_parent, daemon=True).start()

@@ -1,0 +1,21 @@
+"""The `noniid-data` command. The names here are public, for commands that take the same options."""
+
+from .arguments import (
+    add_recipe_options,
+    add_source_options,
+    expand,
+    recipe_options,
+    run_command,
+    source_options,
+)
+from .commands import main
+
+__all__ = [
+    "add_recipe_options",
+    "add_source_options",
+    "expand",
+    "main",
+    "recipe_options",
+    "run_command",
+    "source_options",
+]

@@ -1,0 +1,189 @@
+"""The `noniid-data` command."""
+
+import argparse
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .. import __version__
+from ..clients.federation import plot_federations
+from ..clients.generation import GeneratedFederation, generate
+from ..common.checks import known_name
+from ..common.markup import text_table
+from ..partitions.pins import PINNED_SEEDS, PINS_FILE, add_pins, read_pins
+from ..partitions.recipe import Recipe
+from ..schemes import PAPER_SCHEMES, SCHEMES
+from ..sources import open_source
+from ..sources.catalogue import CATALOGUE
+from ..sources.source import Source
+from .arguments import (
+    add_recipe_options,
+    add_source_options,
+    expand,
+    recipe_options,
+    run_command,
+    source_options,
+)
+from .pushing import add_push_options, push
+from .summary import comparison, one_partition
+
+_DATASET = "a name from `noniid-data list`, or the path of your own data"
+
+
+def list_choices(arguments: Namespace) -> None:
+    """List the datasets and schemes."""
+    pins = read_pins()
+    datasets = [
+        [
+            name,
+            "x".join(map(str, entry.shape)),
+            len(entry.classes),
+            *(entry.rows.get(split, "") for split in ("train", "test", "validation")),
+            entry.license,
+            len(pins.get(name, {}).keys() - {"source_digest"}),
+        ]
+        for name, entry in CATALOGUE.items()
+    ]
+    header = ["dataset", "image", "classes", "train", "test", "validation", "licence", "pinned"]
+    schemes = [
+        [name, ", ".join(f"{k}={v}" for k, v in scheme.defaults.items()), scheme.assign.__doc__]
+        for name, scheme in SCHEMES.items()
+    ]
+    print(text_table(header, datasets), text_table(["scheme", "defaults", ""], schemes), sep="\n\n")
+
+
+def show(arguments: Namespace) -> None:
+    """Show a partition's sizes, labels and skew, or compare several."""
+    source, recipes = _source_and_recipes(arguments)
+    federations = [GeneratedFederation(source, recipe) for recipe in recipes]
+    stats = [federation.stats() for federation in federations]
+    if arguments.plot:
+        plot_federations(federations, arguments.plot)
+    if arguments.json:
+        print(json.dumps(stats[0] if len(stats) == 1 else stats))
+    else:
+        print(one_partition(stats[0]) if len(stats) == 1 else comparison(stats))
+
+
+def build(arguments: Namespace) -> None:
+    """Write a release folder."""
+    from ..publish import build
+
+    source, recipes = _source_and_recipes(arguments)
+    names = "index_only", "name", "license", "description", "repo", "results"
+    manifest = build(source, arguments.out, recipes, **{k: getattr(arguments, k) for k in names})
+    rows = [[name, variant.fingerprint] for name, variant in manifest.variants.items()]
+    size = sum(file.bytes for file in manifest.files.values()) / 1e6
+    kind = "index-only release" if manifest.index_only else "release"
+    print(text_table(["variant", "fingerprint"], rows))
+    print(f"Wrote the {kind} {arguments.out}: {len(manifest.files) + 1} files, {size:.1f} MB")
+
+
+def verify(arguments: Namespace) -> None:
+    """Check a release folder or Hub repository."""
+    from ..publish import verify
+
+    checked = verify(
+        arguments.release, arguments.revision, source=arguments.source, **source_options(arguments)
+    )
+    files, variants = len(checked.manifest.files), len(checked.manifest.variants)
+    print(
+        f"OK: {files} files match their hashes, "
+        f"and clients are disjoint and complete in {variants} variants."
+    )
+    if checked.regenerated:
+        print(f"{len(checked.regenerated)} variants were regenerated from the source, and agree.")
+    else:
+        print("Nothing was regenerated: --root or --source says where the source is.")
+
+
+def pin(arguments: Namespace) -> None:
+    """Add datasets' fingerprints to the package's pins, from their official files."""
+    for dataset in [known_name("dataset", name, CATALOGUE) for name in arguments.datasets]:
+        source = open_source(dataset, arguments.root)
+        recipes = expand(PAPER_SCHEMES, {"seed": list(PINNED_SEEDS)})
+        found = {recipe.variant: generate(source, recipe).fingerprint for recipe in recipes}
+        add_pins(dataset, found | {"source_digest": source.digest})
+        print(f"Pinned {len(found)} fingerprints of {dataset} in {PINS_FILE}")
+
+
+def _source_and_recipes(arguments: Namespace) -> tuple[Source, list[Recipe]]:
+    """With no scheme named: `natural` for --by, else those of the six that the features allow."""
+    schemes = arguments.scheme or (["natural"] if arguments.by else PAPER_SCHEMES)
+    recipes = expand(schemes, recipe_options(arguments))
+    source = open_source(arguments.dataset, **source_options(arguments))
+    if schemes is PAPER_SCHEMES and not arguments.modes and not _is_dense(source):
+        print("covariate is left out: it needs numeric features of one shape", file=sys.stderr)
+        recipes = [recipe for recipe in recipes if recipe.scheme != "covariate"]
+    return source, recipes
+
+
+def _is_dense(source: Source) -> bool:
+    rows = source.splits["train"]
+    some = rows.take(np.unique(np.linspace(0, len(rows) - 1, min(len(rows), 64), dtype=int))).x
+    return some.dtype.kind in "biuf" and some.size > 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "noniid-data", description="Dataset partitions for federated learning."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, action: Callable[[Namespace], None]) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=action.__doc__, description=action.__doc__)
+        sub.set_defaults(action=action)
+        return sub
+
+    command("list", list_choices)
+
+    sub = command("show", show)
+    sub.add_argument("dataset", help=_DATASET)
+    sub.add_argument("scheme", nargs="*", help="default: the paper's six")
+    sub.add_argument("--json", action="store_true", help="print everything as JSON")
+    sub.add_argument("--plot", metavar="FILE", help="also draw it, as PNG, PDF or SVG")
+    add_source_options(sub)
+    add_recipe_options(sub)
+
+    sub = command("build", build)
+    sub.add_argument("dataset", help=_DATASET)
+    sub.add_argument("--out", required=True, metavar="DIR")
+    sub.add_argument("--scheme", nargs="+", help="default: the paper's six")
+    pixels = sub.add_mutually_exclusive_group()
+    pixels.add_argument(
+        "--index-only",
+        action="store_true",
+        default=None,
+        help="leave the features out, as is the default for cifar10",
+    )
+    pixels.add_argument("--with-images", dest="index_only", action="store_false", default=None)
+    card = sub.add_argument_group("card")
+    card.add_argument("--name", help="of your own data; default: its file's")
+    card.add_argument("--license", help="of your own data, such as cc-by-4.0")
+    card.add_argument("--description", default="", metavar="TEXT")
+    card.add_argument("--repo", metavar="OWNER/NAME", help="for the usage examples")
+    card.add_argument("--results", nargs="+", default=[], metavar="DIR", help="folders of runs")
+    add_source_options(sub)
+    add_recipe_options(sub)
+
+    sub = command("verify", verify)
+    sub.add_argument("release", metavar="DIR-OR-REPO")
+    sub.add_argument("--revision", help="a tag or commit of the repository")
+    sub.add_argument("--source", metavar="PATH", help="your own data that it was built from")
+    add_source_options(sub)
+
+    add_push_options(command("push", push))
+
+    sub = command("pin", pin)
+    sub.add_argument("datasets", nargs="+", metavar="DATASET")
+    sub.add_argument("--root", help="a folder that already holds the official files")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = _parser().parse_args(argv)
+    run_command(lambda: arguments.action(arguments))

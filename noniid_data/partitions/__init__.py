@@ -1,0 +1,1 @@
+"""Recipes, the partitions that they give, and the fingerprints that are pinned."""

@@ -1,0 +1,147 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.testing import assert_close
+from torchvision.transforms import functional as transform
+
+from baselines import Client, Settings
+from baselines.models.lenet import LeNet
+from baselines.models.resnet import ResNet18
+from baselines.training.inputs import Inputs, flip_and_rotate
+from baselines.training.network import Network
+from baselines.training.objective import RowsObjective, batch_sizes
+
+
+def pair(channels, size, **options):
+    torch.manual_seed(0)
+    ours = ResNet18(channels, size, 10, **options).double()
+    stock = ours.stock().double()
+    ours.load_stock(stock.state_dict())
+    return ours, stock, torch.randn(4, channels, size, size).double(), torch.arange(4)
+
+
+def in_stock_layout(ours, vector, stock):
+    """A vector over our parameters as a stock state dict, with zeros for dead weights."""
+    nn.utils.vector_to_parameters(vector.clone(), ours.parameters())
+    return ours.export(
+        {name: torch.zeros_like(value) for name, value in stock.state_dict().items()}
+    )
+
+
+@pytest.mark.parametrize(
+    ("channels", "size", "options"),
+    [
+        (1, 28, {}),
+        (3, 64, {}),
+        (1, 28, {"matrix_size": 2}),
+        (3, 37, {}),
+        (1, 8, {}),
+        (1, 28, {"group_norm": True}),
+    ],
+)
+def test_outputs_and_gradients_are_torchvisions(channels, size, options):
+    ours, stock, x, y = pair(channels, size, **options)
+    network = Network(ours)
+    gradient = network.gradient(x, y)
+    F.cross_entropy(stock(x), y).backward()
+    assert_close(ours.eval()(x), stock.eval()(x))
+    gradients = in_stock_layout(ours, gradient, stock)
+    for name, parameter in stock.named_parameters():
+        assert_close(gradients[name], parameter.grad)
+
+
+def test_only_live_weights_are_held():
+    assert len(Network(ResNet18(1, 28, 10)).weights) == 4_228_554
+
+
+def test_adam_steps_are_torchvisions_and_the_export_loads():
+    ours, stock, x, y = pair(1, 28)
+    initial = {name: value.clone() for name, value in stock.state_dict().items()}
+    settings, network = Settings(epochs=3, lr=1e-4), Network(ours)
+    objective = RowsObjective(network, lambda rows, random: rows, x, y, settings, 1, 0)
+    Client(objective, settings, 1, 1.0, 1.0, {}).train(network.weights.clone())
+    optimizer = torch.optim.Adam(stock.parameters(), 1e-4)
+    for _ in range(3):
+        optimizer.zero_grad()
+        F.cross_entropy(stock(x), y).backward()
+        optimizer.step()
+    exported = ours.export(initial)
+    for name, value in stock.state_dict().items():
+        if "num_batches" not in name:
+            assert_close(exported[name], value, atol=1e-6, rtol=1e-6)
+    stock.load_state_dict(exported)
+
+
+@pytest.mark.parametrize(
+    ("precision", "matrix_size", "least"), [("float32", 16, 0.999), ("bfloat16", 2, 0.8)]
+)
+def test_lower_precisions_point_the_same_way(precision, matrix_size, least):
+    ours, _, _, _ = pair(1, 28, matrix_size=matrix_size)
+    x, y = torch.randn(16, 1, 28, 28), torch.arange(16) % 10
+    exact = Network(ours).gradient(x.double(), y)
+    network = Network(ours.float(), precision=precision)
+    assert F.cosine_similarity(network.gradient(x, y).double(), exact, dim=0) > least
+    assert network.squared_gradients(x[:2], y[:2]).isfinite().all()
+
+
+@pytest.mark.parametrize("group_norm", [False, True])
+def test_the_resnets_fisher_squares_each_samples_gradient(group_norm):
+    ours, stock, x, y = pair(1, 28, group_norm=group_norm)
+    squares = in_stock_layout(ours, Network(ours).squared_gradients(x, y), stock)
+    parameters = dict(stock.eval().named_parameters())
+    each = [
+        torch.autograd.grad(F.cross_entropy(stock(x[[k]]), y[[k]]), parameters.values())
+        for k in range(4)
+    ]
+    for name, gradients in zip(parameters, zip(*each, strict=True), strict=True):
+        assert_close(squares[name], torch.stack(gradients).square().sum(0))
+
+
+def test_the_fisher_of_softmax_regression_has_its_closed_form():
+    torch.manual_seed(0)
+    model, x, y = nn.Linear(5, 3, bias=False), torch.randn(70, 5), torch.arange(70) % 3
+    objective = RowsObjective(
+        Network(model), lambda rows, random=None: rows, x, y, Settings(), 1, 0
+    )
+    errors = model(x).softmax(1) - F.one_hot(y)
+    assert_close(objective.fisher(1.0).view(3, 5), errors.square().T @ x.square() / 70)
+    whole = RowsObjective(
+        Network(model), lambda rows, random=None: rows, x, y, Settings(batch_size=70), 1, 0
+    )
+    assert_close(whole.last_batch_fisher().view(3, 5), (errors.T @ x / 70).square())
+
+
+@pytest.mark.parametrize(("channels", "size"), [(1, 28), (3, 32), (3, 23)])
+def test_lenet_is_the_plain_stack_of_layers(channels, size):
+    model, x = LeNet(channels, size, 10).double(), torch.randn(3, channels, size, size).double()
+    pool = nn.ReLU(), nn.MaxPool2d(2)
+    dense = nn.Flatten(), model.fc1, nn.ReLU(), model.fc2, nn.ReLU(), model.fc3
+    assert_close(model(x), nn.Sequential(model.conv1, *pool, model.conv2, *pool, *dense)(x))
+
+
+def test_flips_and_rotations_are_torchvisions():
+    images, degrees = torch.rand(6, 3, 28, 20), torch.tensor([0, 0, 3.3, -9.7, 7.1, -1.2])
+    flipped = torch.arange(6) % 2 == 1
+    for k, ours in enumerate(flip_and_rotate(images, flipped, degrees)):
+        theirs = transform.rotate(
+            images[k].flip(-1) if flipped[k] else images[k], float(degrees[k])
+        )
+        assert (ours != theirs).float().mean() < 0.005  # a pixel on a boundary may round either way
+
+
+@pytest.mark.parametrize(("augment", "share"), [("flip-rotate", 0.4), ("rotate", 0), ("none", 0)])
+def test_the_share_of_images_that_is_flipped(augment, share):
+    rows = torch.arange(8).expand(4000, 8, 8)[..., None].to(torch.uint8)
+    x = Inputs((1, 8, 8), (3.5,), (2.0,), augment)(rows, torch.Generator().manual_seed(0))
+    assert (x[:, 0, 4, 2] > 0).float().mean() == pytest.approx(share, abs=0.03)
+
+
+def test_no_batch_is_a_single_row():
+    assert [batch_sizes(rows, 64) for rows in (65, 10, 2, 129, 130)] == [
+        [65],
+        [10],
+        [2],
+        [64, 65],
+        [64, 64, 2],
+    ]

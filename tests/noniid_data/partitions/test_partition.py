@@ -1,0 +1,99 @@
+import hashlib
+import json
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from noniid_data import Partition, Recipe, load_federation, load_partition, partition
+from noniid_data.common.results import read_results
+from noniid_data.publish import verify
+
+STORED = Path(__file__).parents[2] / "stored"
+
+
+@pytest.fixture
+def made():
+    return partition(list("abc") * 20, "dirichlet", test_labels=list("abcd"), num_clients=4)
+
+
+def test_the_fingerprint_is_the_documented_hash(made):
+    train, test = (struct.pack(f"<{n}i", *made.owners(s)) for s, n in (("train", 60), ("test", 4)))
+    form = b"noniid-data assignment 1\n4\ntrain 60\n" + train + b"test 4\n" + test
+    assert made.fingerprint == hashlib.sha256(form).hexdigest()
+
+
+def test_the_source_digest_is_the_documented_hash():
+    x, y = np.arange(24, dtype=np.uint8).reshape(4, 2, 3), [3, 7, 3, 7]
+    form = (
+        b"noniid-data source 1\ntrain 4\n" + struct.pack("<4q", *y) + b"uint8 2,3\n" + x.tobytes()
+    )
+    assert (
+        load_federation((x, y), "iid", num_clients=2).partition.source_digest
+        == hashlib.sha256(form).hexdigest()
+    )
+
+
+def test_save_and_load(made, tmp_path):
+    made.save(tmp_path / "split")
+    loaded = Partition.load(tmp_path / "split")
+    assert loaded == made and loaded.classes == ("a", "b", "c", "d")
+    np.testing.assert_array_equal(loaded.label_counts("test"), made.label_counts("test"))
+
+
+def test_damaged_changed_and_newer_files_are_refused(made, tmp_path):
+    made.save(path := tmp_path / "p.npz")
+    saved = dict(np.load(path))
+    newer = json.loads(saved["header"].tobytes()) | {"format_version": 2}
+    for change, message in [
+        ({"train_owners": saved["train_owners"][::-1]}, "does not match its fingerprint"),
+        ({"header": np.frombuffer(json.dumps(newer).encode(), np.uint8)}, "upgrade the package"),
+        ({"header": np.array([print], object)}, "pickle"),
+    ]:
+        np.savez(path, **saved | change)
+        with pytest.raises(ValueError, match=message):
+            Partition.load(path)
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(ValueError, match=r"cannot open .*p\.npz"):
+        Partition.load(path)
+
+
+def test_changing_what_is_returned_changes_nothing_later():
+    def results():
+        federation = load_federation("digits", "dirichlet")
+        client, made = federation.client(0), federation.partition
+        return [
+            client.x,
+            client.y,
+            client.indices,
+            made.indices(0),
+            made.owners(),
+            made.labels(),
+            made.sizes(),
+        ]
+
+    before = [array.copy() for array in results()]
+    for array in results():
+        array[...] = 0
+    load_federation("digits", "dirichlet").partition.recipe.parameters["alpha"] = 9
+    np.testing.assert_equal(results(), before)
+    assert load_federation("digits", "dirichlet").partition.recipe == Recipe.of("dirichlet")
+
+
+def test_variant_names():
+    assert Recipe.of("Dirichlet", alpha=0.5).variant == "dirichlet"
+    assert Recipe.of("dirichlet", seed=1, alpha=0.1).variant == "dirichlet-alpha_0.1-seed_1"
+    assert Recipe.of("natural", by="../x").variant == "natural-by____x"
+
+
+def test_format_1_keeps_opening():
+    saved = Partition.load(STORED / "partition-1.npz")
+    assert saved.classes == ("a", "b") and saved.sizes().tolist() == [4, 4]
+    assert list(verify(STORED / "release-1").manifest.variants) == ["iid-num_clients_2"]
+    client = load_partition("tiny", "iid", 1, num_clients=2, repo=STORED / "release-1")
+    np.testing.assert_array_equal(client.x, np.arange(32).reshape(8, 2, 2)[saved.indices(1)])
+    assert all(
+        0 < run["history"][-1]["accuracy"] <= 1
+        for run in read_results(STORED.parents[1] / "results")
+    )
