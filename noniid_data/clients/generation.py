@@ -54,7 +54,7 @@ def generate(source: Source, recipe: Recipe) -> Partition:
 
 def _pinned(source: Source, made: Partition) -> Partition:
     if source.in_catalogue:
-        check_pins(source.name, source.digest, made.recipe, made.fingerprint)
+        check_pins(source.name, source.known_digest, made.recipe, made.fingerprint)
     return made
 
 
@@ -62,7 +62,7 @@ def partition_of(source: Source, recipe: Recipe) -> Partition:
     """`generate`, remembered for catalogue datasets. Users' files can change, so theirs is not."""
     if not source.in_catalogue:
         return generate(source, recipe)
-    key = hashlib.sha256(f"{source.digest} {recipe}".encode()).hexdigest()
+    key = hashlib.sha256(f"{source.known_digest} {recipe}".encode()).hexdigest()
     path = cache_folder() / "partitions" / f"{key[:32]}.npz"
     # Only covariate is slower to generate than to read back.
     made = _recent.pop(path, None) or (

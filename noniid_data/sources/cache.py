@@ -44,7 +44,7 @@ def _open_cached(entry: Entry, folder: Path) -> Source | None:
         )
     except (FileNotFoundError, ValueError, EOFError):  # never filled, or cut short since
         return None
-    source.digest = digest
+    source.recorded_digest, source.cache_folder = digest, folder
     return source
 
 

@@ -4,13 +4,15 @@ import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..common.checks import known_name
 from ..common.images import is_images
 
 if TYPE_CHECKING:
@@ -93,8 +95,15 @@ class Rows(ABC):
 
 
 class ArrayRows(Rows):
-    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
-        self._x, self.y = x, y
+    """`extra` has columns that are fetched on demand, and are no part of `x` or the digest."""
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        extra: Mapping[str, Callable[[], np.ndarray]] | None = None,
+    ) -> None:
+        self._x, self.y, self._extra = x, y, extra or {}
 
     @property
     def x(self) -> np.ndarray:
@@ -112,6 +121,8 @@ class ArrayRows(Rows):
         return ArrayRows(x, self.y)
 
     def column(self, name: str) -> np.ndarray:
+        if self._extra:
+            return self._extra[known_name("column", name, self._extra)]()
         raise ValueError(
             f"there is no column {name!r}: this data is only features and labels. "
             "Give a table, or call partition(labels, 'natural', groups=...)"
@@ -137,6 +148,10 @@ class Source:
     classes: dict[int, str]  # the name of each value of y
     label: str = "label"
     in_catalogue: bool = False
+    feature_names: tuple[str, ...] = ()
+    client_column: str | None = None  # what `natural` goes by, if the data has its own clients
+    recorded_digest: str | None = None  # what the cache holds to be the digest
+    cache_folder: Path | None = None
 
     @cached_property
     def digest(self) -> str:
@@ -148,7 +163,17 @@ class Source:
             for part in (_feature_bytes(rows), rows.other_values()):
                 for chunk in part:
                     digest.update(chunk)
+        if self.recorded_digest not in (None, digest.hexdigest()):
+            raise ValueError(
+                f"the cached copy of {self.name} is damaged: delete {self.cache_folder}, and it "
+                "will be made again"
+            )
         return digest.hexdigest()
+
+    @property
+    def known_digest(self) -> str:
+        """The digest, taken from the cache's record if there is one, to spare reading it all."""
+        return self.recorded_digest or self.digest
 
 
 def value_bytes(value: Any) -> bytes:
