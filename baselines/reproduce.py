@@ -82,6 +82,7 @@ def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> s
         try:
             federation = load(plan.dataset, plan.recipe)
             experiment = Experiment(federation, plan.algorithm, plan.settings, described)
+            experiment.find_in(out)
             name, settings, shape = federation.name, experiment.settings, experiment.row_shape
             sizes, tested = (
                 federation.partition.sizes().tolist(),

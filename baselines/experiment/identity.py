@@ -1,90 +1,95 @@
-"""A run's description and folder name. Runs that differ in anything never share a folder."""
+"""A run's description and folder name. Runs that differ in anything never share a folder.
 
-import hashlib
+Identity grows by addition: a field of `Settings` or of a built-in algorithm that format 1 lacked
+is left out while it is at its default. So such a default must mean what runs did without the
+field, and must never change.
+"""
+
+import inspect
 import json
 import re
+import secrets
+import sys
 from dataclasses import fields
-from types import CodeType
 from typing import Any
 
-import torch
-from torch import nn
-
-from noniid_data import Federation
-
-from ..algorithms import Algorithm, Centralized
+from ..algorithms import Algorithm
 from ..core.settings import Settings
+from .own_code import digest, identify, is_built_in
+from .source import UnidentifiedError
 
 TRAINING_VERSION = 1  # raise it with any change to the weights that given settings lead to
 
+# The fields of format 1, by the class that declares them. Never add to this.
+_FORMAT_1 = {
+    "Settings": (
+        *("model", "epochs", "fraction", "batch_size", "optimizer", "lr", "momentum"),
+        *("weight_decay", "augment", "normalize", "image_size", "replay", "precision"),
+        *("threads", "device", "seed"),
+    ),
+    "FedCurv": ("lambda_", "fisher", "fisher_share"),
+    "FedProx": ("mu",),
+    "FedSGD": ("server_rate",),
+    "FedAvgM": ("server_rate", "server_momentum"),
+    "FedPA": ("rho", "samples", "burn_in", "burn_in_rounds"),
+    "Adaptive": ("server_rate", "beta1", "tau"),
+    "FedAdagrad": ("beta1",),
+    "FedAdam": ("beta2",),
+}
+
 
 def describe_run(
-    federation: Federation, algorithm: Algorithm, settings: Settings
+    dataset: str,
+    variant: str | None,
+    data: dict[str, Any],
+    algorithm: Algorithm,
+    settings: Settings,
 ) -> dict[str, Any]:
-    partition = federation.partition
-    hyperparameters = {k: _spelled(v) for k, v in _values(algorithm).items()}
-    if code := _own_code([type(algorithm)]):
-        hyperparameters["code"] = code
+    """The keys of `result.json` that identify a run, with its `name`.
+
+    `data` is the partition's identity, and `settings` are complete.
+    """
+    hyperparameters = _identifying_fields(algorithm)
+    if not is_built_in(type(algorithm)):
+        hyperparameters["code"] = _digest_or_new(algorithm)
     described = {
         "training_version": TRAINING_VERSION,
-        "data": partition.identity,
+        "data": data,
         "algorithm": algorithm.name,
         "hyperparameters": hyperparameters,
-        "settings": {name: _spelled(value) for name, value in _values(settings).items()},
+        "settings": _identifying_fields(settings),
     }
-    variant = None if isinstance(algorithm, Centralized) else partition.recipe.variant
-    words = [federation.name[:40], variant, algorithm.name, f"e{settings.epochs}"]
+    words = [dataset[:40], variant, algorithm.name, f"e{settings.epochs}"]
     readable = re.sub(r"[^\w.-]", "_", "-".join(filter(None, words)), flags=re.ASCII)
-    name = f"{readable[:150]}-{_digest(described)}"
-    return {"name": name, "dataset": federation.name, "variant": variant, **described}
+    name = f"{readable[:150]}-{digest(described)}"
+    return {"name": name, "dataset": dataset, "variant": variant, **described}
 
 
-def _values(instance: Any) -> dict[str, Any]:
-    return {spec.name: getattr(instance, spec.name) for spec in fields(instance)}
+def _identifying_fields(instance: Algorithm | Settings) -> dict[str, Any]:
+    found = {}
+    for spec in fields(instance):
+        value = getattr(instance, spec.name)
+        if not (_was_added(type(instance), spec.name) and value == spec.default):
+            found[spec.name] = _as_json(value)
+    return found
 
 
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+def _was_added(kind: type, field: str) -> bool:
+    owner = next(base for base in kind.__mro__ if field in inspect.get_annotations(base))
+    return is_built_in(owner) and field not in _FORMAT_1.get(owner.__name__, ())
 
 
-def _spelled(value: Any) -> Any:
-    """A value as JSON that is the same in every process."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, nn.Module):
-        layers = list(value.modules())
-        public = [
-            {k: v for k, v in vars(m).items() if k[0] != "_" and k != "training"} for m in layers
-        ]
-        frozen = [not parameter.requires_grad for parameter in value.parameters()]
-        content = [
-            repr(value),
-            _own_code([type(m) for m in layers]),
-            public,
-            frozen,
-            value.state_dict(),
-        ]
-        return f"{type(value).__name__}-{_digest(_spelled(content))}"
-    if isinstance(value, torch.Tensor):
-        raw = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
-        return hashlib.sha256(raw.data).hexdigest()
-    if isinstance(value, dict):
-        return {str(key): _spelled(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_spelled(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
-    if isinstance(code := getattr(value, "__code__", value), CodeType):
-        return [code.co_code.hex(), code.co_names, _spelled(code.co_consts)]
-    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))
+def _as_json(value: Any) -> Any:
+    """A plain value as itself, and any other as its type's name and a digest."""
+    try:
+        return json.loads(json.dumps(value, allow_nan=False))
+    except (TypeError, ValueError):
+        return f"{type(value).__name__}-{_digest_or_new(value)}"
 
 
-def _own_code(classes: list[type]) -> str | None:
-    """A digest of the methods that the user wrote, so that editing one starts a new run."""
-    own = {
-        base.__qualname__: {k: v for k, v in vars(base).items() if hasattr(v, "__code__")}
-        for kind in classes
-        for base in kind.__mro__
-        if base.__module__.split(".")[0] not in ("baselines", "torch", "builtins", "abc")
-    }
-    return _digest(_spelled(own)) if own else None
+def _digest_or_new(value: Any) -> str:
+    try:
+        return identify(value)
+    except UnidentifiedError as error:
+        print(f"{type(value).__name__} trains afresh and cannot resume: {error}", file=sys.stderr)
+        return f"new-{secrets.token_hex(6)}"

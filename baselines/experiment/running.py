@@ -1,6 +1,8 @@
 """One run: a federation, an algorithm and settings in, a resumable `result.json` out."""
 
+import copy
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -11,7 +13,7 @@ from typing import Any
 from safetensors import safe_open
 
 from noniid_data import Federation
-from noniid_data.common import RESULT_FORMAT_VERSION, Result
+from noniid_data.common import RESULT_FORMAT_VERSION, Result, read_result
 
 from .. import models
 from ..algorithms import Algorithm, Centralized
@@ -46,20 +48,57 @@ class Experiment:
             )
         if isinstance(algorithm, Centralized) and len(federation) > 1:
             raise ValueError("centralized training needs a federation with num_clients=1")
-        self.federation, self.algorithm, self.row_shape = (
-            federation,
-            algorithm,
-            row_shape(federation),
+        self.federation, self.algorithm = federation, algorithm
+        self.row_shape = row_shape(federation)
+        self._asked, self._machine = settings, machine
+        self._settle(machine["hardware"])
+
+    def _settle(self, hardware: dict[str, Any]) -> None:
+        """Fix the settings, description and name, with the defaults that `hardware` leads to."""
+        federation, algorithm, partition = (
+            self.federation,
+            self.algorithm,
+            self.federation.partition,
         )
-        context = federation.name, self.row_shape, algorithm, machine["hardware"]
-        self.settings = with_defaults(settings, *context)
+        self.settings = self._completed(hardware)
+        variant = None if isinstance(algorithm, Centralized) else partition.recipe.variant
         self.description: Result = {
             "format_version": RESULT_FORMAT_VERSION,
-            **describe_run(federation, algorithm, self.settings),
-            **machine,
+            **describe_run(federation.name, variant, partition.identity, algorithm, self.settings),
+            **self._machine,
+            "defaults_for": {name: hardware[name] for name in ("cores", "bfloat16")},
         }
         self.description |= departures(self.description, federation, algorithm, self.row_shape)
         self.name: str = self.description["name"]
+
+    def _completed(self, hardware: dict[str, Any]) -> Settings:
+        dataset = self.federation.name
+        return with_defaults(self._asked, dataset, self.row_shape, self.algorithm, hardware)
+
+    def find_in(self, out: Path) -> None:
+        """Take the name and settings of this same request's run in `out`, if there is one.
+
+        The default precision and threads depend on the machine that began the run.
+        """
+        own = out / self.name / "result.json"
+        prefix = self.name.rpartition("-")[0]
+        for path in [own] if own.exists() else sorted(out.glob(f"{prefix}-*/result.json")):
+            stored = read_result(path)
+            hardware = stored.get("defaults_for") or stored["hardware"]
+            settings = self._completed(hardware)
+            if path == own:
+                self.description["defaults_for"] = {k: hardware[k] for k in ("cores", "bfloat16")}
+            elif settings != self.settings:
+                as_there = copy.copy(self)
+                as_there._settle(hardware)
+                if as_there.name == path.parent.name:
+                    self._settle(hardware)
+                    print(
+                        f"{self.name} began on other hardware, and keeps precision="
+                        f"{settings.precision} and threads={settings.threads}",
+                        file=sys.stderr,
+                    )
+                    return
 
     def run(
         self,
@@ -72,6 +111,7 @@ class Experiment:
         """Train until `rounds` are done, from the last checkpoint if there is one."""
         if rounds < 1:
             raise ValueError(f"rounds must be at least 1, not {rounds}")
+        self.find_in(out)
         # One thread here, so that the server's arithmetic is the same on any number of cores.
         with open_run(out / self.name) as folder, using_threads(1):
             resumable = folder.state_file(folder.rounds_done).exists()

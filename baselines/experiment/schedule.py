@@ -18,6 +18,8 @@ from .running import Experiment
 
 def run_all(rounds: dict[Experiment, int], out: Path, executor: Executor) -> list[str]:
     """Returns a message for each run that diverged; the others go on without it."""
+    for experiment in rounds:
+        experiment.find_in(out)
     left = {run: rounds_left(out / run.name, wanted) for run, wanted in rounds.items()}
     total, started = sum(_round_cost(run) * count for run, count in left.items()), time.monotonic()
     layout = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"

@@ -67,7 +67,7 @@ def departures(
     described: Result, federation: Federation, algorithm: Algorithm, shape: tuple[int, ...]
 ) -> dict[str, Any]:
     """Whether a run follows the authors' code, and what else differs from the protocol."""
-    usual = with_defaults(Settings(), federation.name, shape, algorithm, described["hardware"])
+    usual = with_defaults(Settings(), federation.name, shape, algorithm, described["defaults_for"])
     recipe = federation.partition.recipe
     changes = {
         name: value
