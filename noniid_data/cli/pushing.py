@@ -11,16 +11,16 @@ def push(arguments: Namespace) -> None:
     pushed = push(arguments.folder, repo, tag, public=arguments.public, dry_run=dry_run)
     where = f"{repo} ({'private' if pushed.private else 'public'})"
     if pushed.already_published:
-        print(f"{where} already has this release as {tag}; nothing changed.")
+        print(f"{where} already has this release as {tag}, at {pushed.commit}; nothing changed.")
         return
     files = f"{len(pushed.uploads)} files ({sum(pushed.uploads.values()) / 1e6:.1f} MB)"
     deleted = len(pushed.deletions)
     if dry_run:
-        lines = [
-            *(f"upload {k}" for k in pushed.uploads),
-            *(f"delete {k}" for k in pushed.deletions),
-        ]
-        print(*lines, f"Would upload {files}, delete {deleted} and tag {tag} in {where}.", sep="\n")
+        for path in pushed.uploads:
+            print(f"upload {path}")
+        for path in pushed.deletions:
+            print(f"delete {path}")
+        print(f"Would upload {files}, delete {deleted} and tag {tag} in {where}.")
     else:
         print(
             f"Uploaded {files}, deleted {deleted} and tagged {pushed.commit} as {tag} in {where}."
@@ -28,6 +28,7 @@ def push(arguments: Namespace) -> None:
 
 
 def add_push_options(parser: ArgumentParser) -> None:
+    """Give `parser` the arguments that `push` reads."""
     parser.add_argument("folder", metavar="DIR")
     parser.add_argument("repo", metavar="OWNER/NAME")
     parser.add_argument("--tag", required=True, help="such as v1; it can never be moved")

@@ -20,11 +20,33 @@ class ReleaseError(ValueError):
 
 
 def sha256_of(path: Path) -> str:
+    """The SHA-256 of the file at `path`, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def is_data_file(name: str) -> bool:
+    """Whether a card's configs could pick up the file at this path within a release."""
+    return name.startswith("data/") and name.endswith(".parquet")
+
+
+def _homes(folder: Path) -> list[Path]:
+    """The folders that a release's files may lie in, once links are followed."""
+    folder = folder.resolve()
+    repository = folder.parent.parent
+    if folder.parent.name == "snapshots" and repository.name.startswith("datasets--"):
+        # The Hub's cache keeps Xet files in a store for all repositories, and the rest with each.
+        return [folder, repository / "blobs", repository.parent / "blobs"]
+    return [folder]
+
+
 class Release:
+    """The release in the folder `repo`, or at `revision` of the Hub's repository `repo`.
+
+    `on_hub` says that `repo` is a repository even if a folder has its name. `manifest` is read
+    at once, and other files when they are asked for.
+    """
+
     def __init__(self, repo: PathLike, revision: str | None = None, on_hub: bool = False) -> None:
         self.name, self._revision = os.fspath(repo), revision
         path = Path(repo).expanduser()
@@ -41,8 +63,7 @@ class Release:
             self._revision = manifest.parent.name
         else:
             raise ValueError(f"{repo} is neither a folder nor a Hub repository's owner/name")
-        # In a snapshot of the Hub's cache every file, the manifest too, links into one folder.
-        self._home = manifest.resolve().parent
+        self._homes = _homes(manifest.parent)
         try:
             self.manifest = Manifest.from_bytes(manifest.read_bytes(), self.name)
         except ValueError:
@@ -50,12 +71,12 @@ class Release:
             raise
 
     def fetch(self, name: str) -> Path:
-        """A listed file, once its content has been checked."""
+        """The local path of the listed file `name`, once its content has been checked."""
         expected = self.manifest.files[name]
         path = self.folder / name if self.folder else self._download(name)
         if not path.is_file():
             raise ReleaseError(f"{name} is missing from {self.name}")
-        if self.folder and not path.resolve().is_relative_to(self._home):
+        if self.folder and not any(map(path.resolve().is_relative_to, self._homes)):
             raise ReleaseError(f"{name} links to a file outside {self.name}")
         if path.stat().st_size != expected.bytes or sha256_of(path) != expected.sha256:
             self._forget(path)
@@ -63,13 +84,13 @@ class Release:
         return path
 
     def table(self, variant: str, split: str, client: int) -> pa.Table:
+        """One client's rows of one split, as they are stored."""
         return pq.ParquetFile(self.fetch(client_path(variant, split, client))).read()
 
     def partition(self, variant: str) -> Partition:
-        partition, listed = (
-            Partition.load(self.fetch(assignment_path(variant))),
-            self.manifest.variants[variant],
-        )
+        """A variant's assignment of rows to clients, checked against the manifest."""
+        partition = Partition.load(self.fetch(assignment_path(variant)))
+        listed = self.manifest.variants[variant]
         found = partition.fingerprint, partition.recipe, partition.source_digest
         if found != (listed.fingerprint, listed.recipe, self.manifest.source_digest):
             raise ReleaseError(
@@ -78,6 +99,7 @@ class Release:
         return partition
 
     def present_files(self) -> list[str]:
+        """The path of every file that is there, whether the manifest lists it or not."""
         if self.folder:
             paths = (path for path in self.folder.rglob("*") if not path.is_dir())
             return sorted(path.relative_to(self.folder).as_posix() for path in paths)

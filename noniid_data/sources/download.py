@@ -11,6 +11,7 @@ from pathlib import Path
 from .catalogue import CATALOGUE, Entry, OfficialFile
 
 RETRIES = 3
+USER_AGENT = "noniid-data (a Python package of datasets for federated learning)"
 
 
 class DownloadError(OSError):
@@ -82,6 +83,8 @@ def _mismatch(entry: Entry, file: OfficialFile, path: Path, found: str, expected
 def _download(entry: Entry, file: OfficialFile, downloads: Path) -> None:
     import pooch
 
+    # Zenodo has answered 403 to the default agent of `requests`.
+    downloader = pooch.HTTPDownloader(progressbar=True, headers={"User-Agent": USER_AGENT})
     # The caller holds the dataset's lock, so whatever is staged here is a killed download's.
     staging = downloads / "partial"
     shutil.rmtree(staging, ignore_errors=True)
@@ -89,7 +92,7 @@ def _download(entry: Entry, file: OfficialFile, downloads: Path) -> None:
         staging, "", {file.name: f"md5:{file.md5}"}, {file.name: file.url}, retry_if_failed=RETRIES
     )
     try:
-        Path(fetcher.fetch(file.name, progressbar=True)).replace(downloads / file.name)
+        Path(fetcher.fetch(file.name, downloader=downloader)).replace(downloads / file.name)
     except (OSError, ValueError) as error:
         raise DownloadError(
             f"could not download {entry.name} from {file.url}: {error}\n"

@@ -3,12 +3,15 @@ import uuid
 import pytest
 
 from noniid_data import Recipe
-from noniid_data.publish import build, push, pushing
+from noniid_data.publish import build, push, retrying
 
 
 @pytest.fixture(autouse=True)
-def no_pauses(monkeypatch):
-    monkeypatch.setattr(pushing, "FIRST_PAUSE", 0)
+def pauses(monkeypatch):
+    """The seconds for which a push would have waited."""
+    seconds = []
+    monkeypatch.setattr(retrying, "sleep", seconds.append)
+    return seconds
 
 
 @pytest.fixture(scope="session")

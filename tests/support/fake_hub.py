@@ -14,11 +14,25 @@ import yaml
 TOKEN = "hf_right"
 REPO = r"(?P<name>[^/]+/[^/]+)"
 DROP_REPLY = "do the work, then close the connection"
+LATE_REPLY = "do the work, but the gateway has given up"
+USER = "owner"
+QUOTA_SECONDS = 137
+LICENSES = {"cc-by-4.0", "cc-by-sa-3.0", "cc-by-nc-4.0", "cc-by-sa-4.0", "mit", "other", "unknown"}
+NOW = "2026-01-01T00:00:00.000Z"
 
 
 class Refusal(Exception):
     def __init__(self, status, code="", body=None):
-        self.reply = status, body or {"error": code or "refused"}, {"X-Error-Code": code}
+        headers = {"X-Error-Code": code, "Content-Type": "application/json"}
+        body = body or {"error": code or "refused"}
+        if status in (413, 504):  # these come from a gateway
+            body, headers = (
+                b"<html>%d ERROR</html>" % status,
+                {"Content-Type": "text/html"},
+            )
+        if status == 429:
+            headers["RateLimit"] = f'"api";r=0;t={QUOTA_SECONDS}'
+        self.reply = status, body, headers
 
 
 def sha256(content):
@@ -34,18 +48,36 @@ def is_large(path):
 
 
 @dataclass
+class PullRequest:
+    title: str
+    author: str
+    base: str
+    head: str
+    status: str = "draft"
+
+
+@dataclass
 class Repo:
     private: bool
     commits: dict = field(default_factory=dict)
     tags: dict = field(default_factory=dict)
     head: str = ""
+    history: list = field(default_factory=list)  # of main
+    pull_requests: list = field(default_factory=list)
 
-    def commit(self, files):
-        self.head = hashlib.sha1(f"{id(self)} {len(self.commits)}".encode()).hexdigest()
-        self.commits[self.head] = files
+    def commit(self, files, branch="main"):
+        commit = hashlib.sha1(f"{id(self)} {len(self.commits)}".encode()).hexdigest()
+        self.commits[commit] = files
+        if branch == "main":
+            self.head = commit
+            self.history.append(commit)
+        else:
+            self.pull_requests[int(branch.removeprefix("refs/pr/")) - 1].head = commit
+        return commit
 
     def resolve(self, revision):
-        commit = self.head if revision in (None, "main") else self.tags.get(revision, revision)
+        refs = {f"refs/pr/{k}": request.head for k, request in enumerate(self.pull_requests, 1)}
+        commit = (refs | self.tags | {"main": self.head}).get(revision or "main", revision)
         if commit not in self.commits:
             raise Refusal(404, "RevisionNotFound")
         return commit
@@ -55,7 +87,12 @@ class Repo:
 
 
 class FakeHub:
-    """`faults` holds (pattern, fault) pairs, each used once: a status, DROP_REPLY or a function."""
+    """`faults` holds (pattern, fault) pairs, each used once: a status, DROP_REPLY,
+    LATE_REPLY, a function to call first, or None to let one request pass."""
+
+    max_commit_files = 250  # more time out
+    max_card_bytes = 2**20
+    page_size = 1000
 
     def __init__(self):
         self.repos, self.objects, self.faults, self.log = {}, {}, [], []
@@ -87,7 +124,9 @@ class _Handler(BaseHTTPRequestHandler):
                     raise Refusal(fault)
                 if callable(fault):
                     fault()
-                status, body, headers = self.route(line)
+                status, body, headers = self.route(f"{self.command} {url.path}")
+                if fault is LATE_REPLY:
+                    raise Refusal(504)
             except Refusal as refusal:
                 status, body, headers = refusal.reply
             content = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -111,16 +150,22 @@ class _Handler(BaseHTTPRequestHandler):
             f"GET /api/datasets/{REPO}(/revision/(?P<revision>[^/]+))?": self.info,
             f"GET /api/datasets/{REPO}/tree/(?P<revision>[^/]+)/?(?P<under>.*)": self.tree,
             f"POST /api/datasets/{REPO}/paths-info/(?P<revision>[^/]+)": self.paths_info,
-            f"POST /api/datasets/{REPO}/preupload/main": self.preupload,
+            f"POST /api/datasets/{REPO}/preupload/(?P<revision>[^/]+)": self.preupload,
             f"POST /datasets/{REPO}.git/info/lfs/objects/batch": self.batch,
             "PUT /objects/(?P<oid>.+)": self.upload,
-            f"POST /api/datasets/{REPO}/commit/main": self.commit,
+            f"POST /api/datasets/{REPO}/commit/(?P<revision>[^/]+)": self.commit,
+            "GET /api/whoami-v2": self.whoami,
+            f"GET /api/datasets/{REPO}/discussions": self.discussions,
+            f"POST /api/datasets/{REPO}/discussions": self.start_pull_request,
+            f"GET /api/datasets/{REPO}/discussions/(?P<number>[0-9]+)": self.discussion,
+            f"POST /api/datasets/{REPO}/discussions/(?P<number>[0-9]+)/status": self.set_status,
+            f"POST /api/datasets/{REPO}/discussions/(?P<number>[0-9]+)/merge": self.merge,
             f"POST /api/datasets/{REPO}/tag/(?P<revision>[^/]+)": self.tag,
             f"(GET|HEAD) /datasets/{REPO}/resolve/(?P<revision>[^/]+)/(?P<path>.+)": self.download,
         }
         for pattern, handle in routes.items():
             if match := re.fullmatch(pattern, line):
-                reply = handle(**match.groupdict())
+                reply = handle(**{k: v and unquote(v) for k, v in match.groupdict().items()})
                 return reply if isinstance(reply, tuple) else (200, reply, {})
         raise Refusal(404)
 
@@ -147,12 +192,17 @@ class _Handler(BaseHTTPRequestHandler):
         return reply
 
     def validate(self):
-        yaml.load(json.loads(self.body)["content"].split("---\n")[1], yaml.CSafeLoader)
+        if len(self.body) > self.hub.max_card_bytes:
+            raise Refusal(413)
+        card = yaml.load(json.loads(self.body)["content"].split("---\n")[1], yaml.CSafeLoader)
+        if card.get("license", "unknown") not in LICENSES:
+            raise Refusal(400, body={"errors": [{"message": '"license" must be one of [...]'}]})
         return {"errors": [], "warnings": []}
 
     def refs(self, name):
+        # An annotated tag is listed with its own id, not its commit's.
         tags = [
-            {"name": tag, "ref": f"refs/tags/{tag}", "targetCommit": commit}
+            {"name": tag, "ref": f"refs/tags/{tag}", "targetCommit": git_hash(commit.encode())}
             for tag, commit in self.repo(name).tags.items()
         ]
         return {"branches": [], "converts": [], "tags": tags}
@@ -188,26 +238,30 @@ class _Handler(BaseHTTPRequestHandler):
         if under and entries.get(under, {}).get("type") != "directory":
             raise Refusal(404, "EntryNotFound")
         deep = self.query.get("recursive", [""])[0].lower() == "true"
-        return [
+        listed = [
             entry
             for path, entry in entries.items()
             if path.startswith(prefix) and (deep or "/" not in path.removeprefix(prefix))
         ]
+        start = int(self.query.get("cursor", [0])[0])
+        end, headers = start + self.hub.page_size, {}
+        if end < len(listed):
+            following = f"{urlsplit(self.path).path}?recursive={deep}&cursor={end}"
+            headers["Link"] = f'<{self.hub.address}{following}>; rel="next"'
+        return 200, listed[start:end], headers
 
     def paths_info(self, name, revision):
         entries = self.entries(name, revision)
         return [entries[path] for path in parse_qs(self.body.decode())["paths"] if path in entries]
 
-    def preupload(self, name):
-        self.repo(name, write=True)
-        paths = [file["path"] for file in json.loads(self.body)["files"]]
-        modes = ["lfs" if is_large(path) else "regular" for path in paths]
-        return {
-            "files": [
-                {"path": p, "uploadMode": m, "shouldIgnore": False}
-                for p, m in zip(paths, modes, strict=True)
-            ]
-        }
+    def preupload(self, name, revision):
+        present, files = self.repo(name, write=True).files(revision), []
+        for path in (file["path"] for file in json.loads(self.body)["files"]):
+            mode, oid = ("lfs", sha256) if is_large(path) else ("regular", git_hash)
+            files.append({"path": path, "uploadMode": mode, "shouldIgnore": False})
+            if path in present:
+                files[-1]["oid"] = oid(present[path])
+        return {"files": files}
 
     def batch(self, name):
         self.repo(name, write=True)
@@ -222,24 +276,78 @@ class _Handler(BaseHTTPRequestHandler):
         self.hub.objects[oid] = self.body
         return {}
 
-    def commit(self, name):
+    def commit(self, name, revision):
         repo = self.repo(name, write=True)
-        files = dict(repo.files())
+        head, files = repo.resolve(revision), dict(repo.files(revision))
+        if len(self.body.splitlines()) - 1 > self.hub.max_commit_files:
+            raise Refusal(504)
         for line in map(json.loads, self.body.splitlines()):
             kind, value = line["key"], line["value"]
-            if kind == "header" and value.get("parentCommit", repo.head) != repo.head:
+            if kind == "header" and value.get("parentCommit", head) != head:
                 raise Refusal(412)
             if kind == "file":
                 files[value["path"]] = base64.b64decode(value["content"])
             elif kind == "lfsFile":
                 files[value["path"]] = self.hub.objects[value["oid"]]
             elif kind == "deletedFile":
+                if value["path"] not in files:
+                    raise Refusal(404, "EntryNotFound")
                 del files[value["path"]]
-        repo.commit(files)
+        head = repo.commit(files, revision)
+        return {"commitOid": head, "commitUrl": f"{self.hub.address}/datasets/{name}/commit/{head}"}
+
+    def whoami(self):
+        self.require_token()
+        return {"name": USER}
+
+    def discussion(self, name, number):
+        request = self.repo(name).pull_requests[int(number) - 1]
         return {
-            "commitOid": repo.head,
-            "commitUrl": f"{self.hub.address}/datasets/{name}/commit/{repo.head}",
+            "num": int(number),
+            "title": request.title,
+            "author": {"name": request.author},
+            "status": request.status,
+            "createdAt": NOW,
+            "repo": {"name": name, "type": "dataset"},
+            "isPullRequest": True,
+            "changes": {"base": "refs/heads/main"},
+            "filesWithConflicts": [],
+            "events": [],
         }
+
+    def discussions(self, name):
+        listed = [self.discussion(name, k + 1) for k in range(len(self.repo(name).pull_requests))]
+        if "author" in self.query:
+            listed = [each for each in listed if each["author"]["name"] in self.query["author"]]
+        return {"discussions": listed, "start": 0, "count": len(listed)}
+
+    def start_pull_request(self, name):
+        repo, title = self.repo(name, write=True), json.loads(self.body)["title"]
+        repo.pull_requests.append(PullRequest(title, USER, repo.head, repo.head))
+        return {"num": len(repo.pull_requests)}
+
+    def set_status(self, name, number):
+        request = self.repo(name, write=True).pull_requests[int(number) - 1]
+        status = json.loads(self.body)["status"]
+        if request.status in ("merged", status):
+            raise Refusal(400)
+        request.status = status
+        event = {"id": "1", "type": "status-change", "createdAt": NOW, "data": {"status": status}}
+        return {"newStatus": event}
+
+    def merge(self, name, number):
+        repo = self.repo(name, write=True)
+        request = repo.pull_requests[int(number) - 1]
+        if request.status != "open" or request.head == request.base:
+            raise Refusal(400)
+        base, proposed, files = repo.files(request.base), repo.files(request.head), repo.files()
+        changed = [path for path in base | proposed if base.get(path) != proposed.get(path)]
+        if any(files.get(path) not in (base.get(path), proposed.get(path)) for path in changed):
+            raise Refusal(400, body={"error": "This pull request has conflicts"})
+        files = files | {path: proposed.get(path) for path in changed}
+        repo.commit({path: content for path, content in files.items() if content is not None})
+        request.status = "merged"
+        return {}
 
     def tag(self, name, revision):
         repo, tag = self.repo(name, write=True), json.loads(self.body)["tag"]

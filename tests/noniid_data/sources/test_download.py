@@ -41,6 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests += 1
         fault = self.server.faults.pop(0) if self.server.faults else None
         body = b"<html>Please sign in</html>" if fault == "html" else BODY
+        if not self.headers["User-Agent"].startswith("noniid-data"):  # as Zenodo has done
+            return self.send_error(403)
         self.send_response(503 if fault == "503" else 200)
         self.send_header("Content-Length", len(body))
         self.end_headers()
