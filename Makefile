@@ -2,8 +2,9 @@
 PYTHON ?= python3
 MAIN := .venv/main
 CORE := .venv/core
+LOWEST := .venv/lowest
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test test-lowest lint benchmarks
 
 # The whole job on digits, with no dataset to download.
 demo: $(MAIN)/.baselines
@@ -15,6 +16,13 @@ test: lint $(CORE)/.installed
 	$(MAIN)/bin/pytest -q -n 2 --dist loadfile
 	$(CORE)/bin/pytest -q tests/noniid_data/publish tests/noniid_data/release
 
+# The tests, with each direct dependency at the lowest version that pyproject.toml allows.
+# FREE names those to leave at their newest: make test-lowest FREE="torch torchvision"
+test-lowest: | $(LOWEST)/bin/pip
+	$(LOWEST)/bin/python tests/support/lowest_versions.py $(FREE) > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt -e '.[dev]'
+	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
+
 lint: $(MAIN)/.dev
 	$(MAIN)/bin/ruff check
 	$(MAIN)/bin/ruff format --check
@@ -24,7 +32,7 @@ lint: $(MAIN)/.dev
 benchmarks: $(MAIN)/.dev
 	$(MAIN)/bin/python -m benchmarks $(ARGS)
 
-$(MAIN)/bin/pip $(CORE)/bin/pip:
+$(MAIN)/bin/pip $(CORE)/bin/pip $(LOWEST)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
 $(MAIN)/.baselines $(MAIN)/.dev: pyproject.toml | $(MAIN)/bin/pip
