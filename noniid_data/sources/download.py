@@ -21,40 +21,53 @@ class DownloadError(OSError):
 def official_content(
     entry: Entry, root: Path | None, downloads: Path, download: bool = True
 ) -> dict[str, bytes]:
-    """The bytes of each unpacked file, every one checked against its checksum."""
+    """The bytes of each of `entry`'s files, unpacked and checked against its checksum, by name.
+
+    A file is looked for under `root`, then in the folder `downloads`, and is fetched into that
+    if it is in neither. With `download` off, that is a FileNotFoundError.
+    """
     folders = [root / entry.folder, root / entry.name, root, downloads] if root else [downloads]
     content: dict[str, bytes] = {}
     for file in entry.files:
-        found = next(filter(None, (_read(entry, file, folder) for folder in folders)), None)
-        if found is None and not download:
-            raise FileNotFoundError(f"{file.name} is neither under root nor in the cache")
-        if found is None:
+        for folder in folders:
+            if found := _read(entry, file, folder):
+                break
+        else:
+            if not download:
+                raise FileNotFoundError(f"{file.name} is neither under root nor in the cache")
             _download(entry, file, downloads)
-        content |= found or _read(entry, file, downloads)
+            found = _read(entry, file, downloads)
+        content |= found
     return content
 
 
 def _read(entry: Entry, file: OfficialFile, folder: Path) -> dict[str, bytes]:
-    path = folder / file.name
-    if file.members and all((folder / name).is_file() for name in file.members):
-        content = {name: (folder / name).read_bytes() for name in file.members}
-        places = {name: folder / name for name in content}
-    elif path.is_file():
-        content = _unpack(file, path)
-        places = dict.fromkeys(content, path)
-    else:
-        return {}
-    # Unpacked content is what counts, so a copy that was compressed again is accepted.
-    for name, expected in (file.members or {file.name: file.md5}).items():
-        found = hashlib.md5(content[name], usedforsecurity=False).hexdigest()
+    """Empty if `folder` does not hold the file."""
+
+    def checked(raw: bytes, expected: str, place: Path) -> bytes:
+        found = hashlib.md5(raw, usedforsecurity=False).hexdigest()
         if found != expected:
-            raise ValueError(_mismatch(entry, file, places[name], found, expected))
-    return content
+            raise ValueError(_mismatch(entry, file, place, found, expected))
+        return raw
+
+    path, members = folder / file.name, file.members.items()
+    if members and all((folder / name).is_file() for name in file.members):
+        return {
+            name: checked((folder / name).read_bytes(), md5, folder / name) for name, md5 in members
+        }
+    if not path.is_file():
+        return {}
+    if members:
+        # Unpacked content is what counts, so a copy that was compressed again is accepted.
+        unpacked = _unpack(file, path)
+        return {name: checked(unpacked[name], md5, path) for name, md5 in members}
+    raw = checked(path.read_bytes(), file.md5, path)
+    if path.suffix == ".gz":
+        return {path.stem: gzip.decompress(raw)}
+    return {file.name: raw}
 
 
 def _unpack(file: OfficialFile, path: Path) -> dict[str, bytes]:
-    if not file.members:
-        return {file.name: path.read_bytes()}
     try:
         unzipped = gzip.decompress(path.read_bytes())
         if not file.name.endswith(".tar.gz"):
@@ -81,11 +94,23 @@ def _mismatch(entry: Entry, file: OfficialFile, path: Path, found: str, expected
 
 
 def _download(entry: Entry, file: OfficialFile, downloads: Path) -> None:
+    from filelock import FileLock
+
+    downloads.mkdir(parents=True, exist_ok=True)
+    with FileLock(downloads / "lock"):
+        # Datasets that share an archive share this folder, and another may have just fetched it.
+        if not (downloads / file.name).is_file():
+            _fetch(entry, file, downloads)
+
+
+def _fetch(entry: Entry, file: OfficialFile, downloads: Path) -> None:
     import pooch
 
     # Zenodo has answered 403 to the default agent of `requests`.
-    downloader = pooch.HTTPDownloader(progressbar=True, headers={"User-Agent": USER_AGENT})
-    # The caller holds the dataset's lock, so whatever is staged here is a killed download's.
+    downloader = pooch.HTTPDownloader(
+        progressbar=True, chunk_size=2**16, headers={"User-Agent": USER_AGENT}
+    )
+    # The caller holds the folder's lock, so whatever is staged here is a killed download's.
     staging = downloads / "partial"
     shutil.rmtree(staging, ignore_errors=True)
     fetcher = pooch.Pooch(

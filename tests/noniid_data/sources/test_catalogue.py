@@ -1,23 +1,20 @@
-import io
 import os
-import pickle
+import shutil
 import subprocess
 import sys
-import tarfile
-from dataclasses import replace
-from hashlib import md5
 from pathlib import Path
 
 import medmnist
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.model_selection import train_test_split
 from torchvision import datasets as vision
 
 from noniid_data import CATALOGUE, PAPER_SCHEMES, load_federation, load_partition
 from noniid_data.cli.arguments import expand
 from noniid_data.partitions import pins
 from noniid_data.sources import open_source
-from noniid_data.sources.catalogue import OfficialFile
 
 FASHION = Path(os.environ.get("NONIID_DATA_TEST_FASHION", "/usr/share/datasets/fashion-mnist"))
 
@@ -36,8 +33,15 @@ def test_pins_of_digits():
     assert_pinned("digits", "digits")
 
 
-def test_pins_of_mnist(real_data):
-    assert_pinned("mnist", open_source("mnist", real_data, download=False))
+@pytest.mark.parametrize(
+    "name", ["mnist", "organamnist", "retinamnist", "breastmnist", "heart-disease"]
+)
+def test_pins_and_sizes_of_official_files(name, real_data):
+    source = open_source(name, real_data, download=False)
+    assert_pinned(name, source)
+    assert source.digest == pins.read_pins()[name]["source_digest"]
+    assert {split: len(rows) for split, rows in source.splits.items()} == CATALOGUE[name].rows
+    assert list(source.splits["train"].x.shape[1:]) == CATALOGUE[name].shape
 
 
 @pytest.mark.skipif(not FASHION.is_dir(), reason="Debian's dataset-fashion-mnist is not installed")
@@ -64,16 +68,32 @@ def test_the_pin_command_gives_the_shipped_pins(monkeypatch, tmp_path, cli):
 
 
 def test_the_catalogue_agrees_with_torchvision_and_medmnist():
-    for name, theirs in (("mnist", vision.MNIST), ("fashion-mnist", vision.FashionMNIST)):
+    for name, theirs in (
+        ("mnist", vision.MNIST),
+        ("fashion-mnist", vision.FashionMNIST),
+        ("kmnist", vision.KMNIST),
+    ):
         assert [(file.name, file.md5) for file in CATALOGUE[name].files] == theirs.resources
         assert all(
             file.url.removesuffix(file.name) in theirs.mirrors for file in CATALOGUE[name].files
         )
-    (archive,), cifar = CATALOGUE["cifar10"].files, vision.CIFAR10
-    assert (archive.url, archive.md5) == (cifar.url, cifar.tgz_md5)
-    assert archive.members == {
-        f"{cifar.base_folder}/{k}": v for k, v in cifar.train_list + cifar.test_list
-    }
+    assert CATALOGUE["kmnist"].classes == vision.KMNIST.classes
+    for name, cifar in (("cifar10", vision.CIFAR10), ("cifar100", vision.CIFAR100)):
+        (archive,) = CATALOGUE[name].files
+        assert (archive.url, archive.md5) == (cifar.url, cifar.tgz_md5)
+        assert archive.members == {
+            f"{cifar.base_folder}/{k}": v for k, v in cifar.train_list + cifar.test_list
+        }
+    assert [[file.url, file.name, file.md5] for file in CATALOGUE["svhn"].files] == [
+        vision.SVHN.split_list[split] for split in ("train", "test")
+    ]
+    for subset, classes in vision.EMNIST.classes_split_dict.items():
+        entry = CATALOGUE[f"emnist-{subset}"]
+        assert [(f.url, f.md5) for f in entry.files] == [(vision.EMNIST.url, vision.EMNIST.md5)]
+        assert entry.classes == [name for name in classes if name != "N/A"]
+    assert [(file.url, file.md5) for file in CATALOGUE["mnist"].supplements[0].files] == [
+        vision.QMNIST.resources[split][1] for split in ("train", "test")
+    ]
     single_label = {
         k: v for k, v in medmnist.INFO.items() if "3d" not in k and "multi-label" not in v["task"]
     }
@@ -103,49 +123,58 @@ def test_mnist_reads_as_torchvision_does(real_data, tmp_path):
         assert_equal_to("mnist", real_data, split, x, y.numpy())
 
 
-@pytest.mark.parametrize("unpacked", [False, True])
-def test_cifar10_reads_as_torchvision_does(tmp_path, monkeypatch, cold_cache, unpacked):
-    random, (official,), sums = np.random.RandomState(0), CATALOGUE["cifar10"].files, {}
-    (tmp_path / "root/cifar-10-batches-py").mkdir(parents=True)
-    with tarfile.open(tmp_path / official.name, "w:gz") as archive:
-        for name in official.members:
-            batch = {
-                "data": random.randint(0, 256, (4, 3072), np.uint8),
-                "labels": random.randint(10, size=4).tolist(),
-            }
-            (tmp_path / "root" / name).write_bytes(raw := pickle.dumps(batch))
-            archive.add(tmp_path / "root" / name, name)
-            sums[name] = md5(raw).hexdigest()
-    root = tmp_path / "root" if unpacked else tmp_path
-    with pytest.raises(ValueError, match="not the official cifar10 file"):
-        open_source("cifar10", root, download=False)
-    monkeypatch.setitem(
-        CATALOGUE, "cifar10", replace(CATALOGUE["cifar10"], files=[replace(official, members=sums)])
-    )
-    monkeypatch.setattr(vision.CIFAR10, "_check_integrity", lambda self: True)
-    monkeypatch.setattr(vision.CIFAR10, "_load_meta", lambda self: None)
-    for split in ("train", "test"):
-        theirs = vision.CIFAR10(tmp_path / "root", train=split == "train")
-        assert_equal_to("CIFAR-10", root, split, theirs.data, theirs.targets)
-
-
-def test_medmnist_reads_as_medmnist_does_and_releases_are_told_apart(
-    tmp_path, monkeypatch, cold_cache
-):
-    random, saved = np.random.RandomState(0), io.BytesIO()
-    arrays = {}
-    for split in ("train", "val", "test"):
-        arrays[f"{split}_images"] = random.randint(0, 256, (6, 28, 28), np.uint8)
-        arrays[f"{split}_labels"] = random.randint(0, 11, (6, 1), np.uint8)
-    np.savez_compressed(saved, **arrays)
-    (tmp_path / "organamnist.npz").write_bytes(saved.getvalue())
-    file = OfficialFile("organamnist.npz", "", md5(saved.getvalue()).hexdigest())
-    monkeypatch.setitem(CATALOGUE, "organamnist", replace(CATALOGUE["organamnist"], files=[file]))
-    for ours, split in (("train", "train"), ("validation", "val"), ("test", "test")):
-        theirs = medmnist.OrganAMNIST(split, root=str(tmp_path))
-        assert_equal_to("OrganAMNIST", tmp_path, ours, theirs.imgs, theirs.labels)
+def test_the_two_releases_of_organamnist_are_told_apart(real_data, cold_cache):
     with pytest.raises(ValueError, match="'organamnist', not of 'organamnist-2022'"):
-        open_source("organamnist-2022", tmp_path, download=False)
+        open_source("organamnist-2022", real_data, download=False)
+
+
+def test_heart_disease_is_flambys(real_data):
+    """Counts as FLamby's recipe gives them; features by that recipe, in pandas."""
+    fed = load_federation("heart-disease", "natural", by="hospital", root=real_data, download=False)
+    hospitals = ["cleveland", "hungarian", "switzerland", "va"]
+    assert fed.partition.sizes("train").tolist() == [199, 172, 30, 85]
+    assert fed.partition.sizes("test").tolist() == [104, 89, 16, 45]
+    assert list(fed.partition.client_names) == hospitals
+
+    names = "age,sex,cp,trestbps,chol,fbs,restecg,thalach,exang,oldpeak,slope,ca,thal,num"
+    files = {name: real_data / f"heart-disease/processed.{name}.data" for name in hospitals}
+    table = pd.concat(
+        {k: pd.read_csv(file, names=names.split(","), na_values="?") for k, file in files.items()}
+    )
+    table = table.drop(columns=["slope", "ca", "thal"]).dropna().astype({"cp": int, "restecg": int})
+    ill = table.pop("num") > 0
+    table = pd.get_dummies(table, columns=["cp", "restecg"], drop_first=True)
+    source = open_source("heart-disease")
+    assert list(source.feature_names) == list(table) and source.client_column == "hospital"
+    for client, name in enumerate(hospitals):
+        x, y = table.loc[name].to_numpy(np.float32), ill.loc[name].to_numpy(int)
+        assert y.sum() == [139, 98, 45, 101][client]
+        strata = None if name == "switzerland" else y
+        chosen = train_test_split(
+            range(len(y)), train_size=0.66, test_size=1.0 - 0.66, random_state=43, stratify=strata
+        )
+        for split, rows in zip(("train", "test"), map(sorted, chosen), strict=True):
+            np.testing.assert_array_equal(fed.client(client, split).x, x[rows], strict=True)
+            np.testing.assert_array_equal(fed.client(client, split).y, y[rows])
+
+
+def test_mnists_writers_are_read_only_when_asked_for(real_data, tmp_path, cold_cache):
+    root = tmp_path / "root"
+    shutil.copytree(real_data / "MNIST", root / "MNIST")
+    source = open_source("mnist", root, download=False)
+    with pytest.raises(FileNotFoundError, match="qmnist-train-labels"):
+        source.splits["train"].column("writer")
+    shutil.copytree(real_data / "QMNIST", root / "QMNIST")
+    for split, writers in (("train", 539), ("test", 297)):
+        rows, file = source.splits[split], f"QMNIST/raw/qmnist-{split}-labels-idx2-int.gz"
+        vision.utils.extract_archive(str(real_data / file), str(tmp_path))
+        theirs = vision.mnist.read_sn3_pascalvincent_tensor(str(tmp_path / Path(file).stem))
+        np.testing.assert_array_equal(rows.y, theirs[: len(rows), 0])
+        np.testing.assert_array_equal(rows.column("writer"), theirs[: len(rows), 2])
+        assert len(set(rows.column("writer"))) == writers
+    later = open_source("mnist", download=False)
+    assert len(later.splits["train"].column("writer")) == 60_000
+    assert later.digest == pins.read_pins()["mnist"]["source_digest"]
 
 
 def test_mistakes_are_named(tmp_path):

@@ -28,8 +28,8 @@ PROGRAM = """
 import sys, dataclasses, noniid_data as nd
 from noniid_data.sources.catalogue import OfficialFile
 files = [OfficialFile("breastmnist.npz", *sys.argv[1:])]
-nd.CATALOGUE["breastmnist"] = dataclasses.replace(nd.CATALOGUE["breastmnist"], files=files)
-print(nd.load_partition("breastmnist", "iid", 0, num_clients=1).x.sum())
+nd.CATALOGUE["scans"] = dataclasses.replace(nd.CATALOGUE["breastmnist"], name="scans", files=files)
+print(nd.load_partition("scans", "iid", 0, num_clients=1).x.sum())
 """
 
 
@@ -59,7 +59,8 @@ def server(monkeypatch, cold_cache):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     server.url = f"http://127.0.0.1:{server.server_port}/breastmnist.npz"
     file = OfficialFile("breastmnist.npz", server.url, md5(BODY).hexdigest())
-    monkeypatch.setitem(CATALOGUE, "breastmnist", replace(CATALOGUE["breastmnist"], files=[file]))
+    entry = replace(CATALOGUE["breastmnist"], name="scans", files=[file])
+    monkeypatch.setitem(CATALOGUE, "scans", entry)
     monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     command = [sys.executable, "-c", PROGRAM, file.url, file.md5]
     server.start_process = lambda: subprocess.Popen(
@@ -71,7 +72,7 @@ def server(monkeypatch, cold_cache):
 
 def load(**options):
     np.testing.assert_array_equal(
-        load_partition("breastmnist", "iid", 0, num_clients=1, **options).x, IMAGES
+        load_partition("scans", "iid", 0, num_clients=1, **options).x, IMAGES
     )
 
 
@@ -125,7 +126,15 @@ def test_root_is_read_first_and_never_written(server, tmp_path):
 
 def test_a_cache_that_was_cut_short_is_filled_again(server, cold_cache):
     load()
-    cached = cold_cache / "arrays/breastmnist/train-x.npy"
+    cached = cold_cache / "arrays/scans/train-x.npy"
     cached.write_bytes(cached.read_bytes()[:5000])
     load()
+    assert server.requests == 1
+
+
+def test_datasets_of_one_archive_share_its_download(server, monkeypatch):
+    for name in ("scans", "more-scans"):
+        entry = replace(CATALOGUE["scans"], name=name, download_folder="shared")
+        monkeypatch.setitem(CATALOGUE, name, entry)
+        assert len(load_partition(name, "iid", 0, num_clients=1)) == len(IMAGES)
     assert server.requests == 1
