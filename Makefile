@@ -18,9 +18,11 @@ test: lint $(CORE)/.installed
 
 # The tests, with each direct dependency at the lowest version that pyproject.toml allows.
 # FREE names those to leave at their newest: make test-lowest FREE="torch torchvision"
+# The linters stay out: they need a newer `rich` than the oldest Flower allows.
 test-lowest: | $(LOWEST)/bin/pip
 	$(LOWEST)/bin/python tests/support/lowest_versions.py $(FREE) > $(LOWEST)/constraints.txt
-	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt -e '.[dev]'
+	$(LOWEST)/bin/pip install -q -c $(LOWEST)/constraints.txt \
+		-e '.[cluster,flower]' medmnist pytest pytest-xdist
 	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
 
 lint: $(MAIN)/.dev
