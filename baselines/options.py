@@ -8,6 +8,7 @@ from noniid_data.cli import add_recipe_options, add_source_options, recipe_optio
 
 from .algorithms import ALGORITHMS
 from .core.settings import Settings
+from .models import MODELS
 from .paper import figures as paper
 from .paper.grid import Grid
 
@@ -18,6 +19,7 @@ _HYPERPARAMETERS = {spec.name: spec for kind in ALGORITHMS.values() for spec in 
 
 
 def parser() -> argparse.ArgumentParser:
+    """The command's argument parser."""
     parser = argparse.ArgumentParser(
         "python -m baselines.reproduce",
         description="Train federated baselines and compare them with the paper's figures. "
@@ -30,7 +32,7 @@ def parser() -> argparse.ArgumentParser:
         "--algorithm",
         nargs="+",
         default=[],
-        help=f"default: the first two of {', '.join(ALGORITHMS)}",
+        help=f"of {', '.join(ALGORITHMS)}; default: {' and '.join(paper.RIVALS)}",
     )
     add("--rounds", nargs="+", type=int, default=[], help="default 10")
     add("--epochs", nargs="+", type=int, default=[], help="local epochs a round; default 1")
@@ -66,28 +68,33 @@ def parser() -> argparse.ArgumentParser:
 
 def _add_option(group: Any, spec: Field[Any], defaults: str) -> None:
     flag, rule = "--" + spec.name.rstrip("_").replace("_", "-"), spec.metadata
-    how: dict[str, Any] = {"type": rule["kind"], "choices": rule["choices"] or None}
+    choices = list(MODELS) if spec.name == "model" else rule["choices"]
+    how: dict[str, Any] = {"type": rule["kind"], "choices": choices or None}
     if rule["kind"] is bool:
         how = {"action": argparse.BooleanOptionalAction}
-    elif not rule["choices"]:
+    elif not choices:
         how["metavar"] = "N" if rule["kind"] is int else "VALUE"
     group.add_argument(flag, dest=spec.name, help=rule["help"] + defaults, **how)
 
 
 def grid_of(arguments: argparse.Namespace) -> Grid:
+    """The grid of runs that parsed arguments ask for; with no dataset or table, the demo's."""
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    is_demo = not arguments.dataset and not arguments.table
     settings = {spec.name: given[spec.name] for spec in _SETTINGS if spec.name in given}
-    uses_demo_settings = is_demo and settings.get("optimizer") != "sgd"
+    datasets, epochs, rounds = arguments.dataset, arguments.epochs, arguments.rounds
+    if not datasets and not arguments.table:
+        datasets, epochs, rounds = ["digits"], epochs or [DEMO_EPOCHS], rounds or [DEMO_ROUNDS]
+        if settings.get("optimizer") != "sgd":
+            settings = DEMO_SETTINGS | settings
     return Grid(
-        ["digits"] if is_demo else arguments.dataset,
-        arguments.scheme,
-        arguments.algorithm,
-        arguments.epochs or [DEMO_EPOCHS] * is_demo,
-        arguments.rounds or [DEMO_ROUNDS] * is_demo,
-        paper.TABLES if "all" in arguments.table else list(map(int, arguments.table)),
-        arguments.as_published,
-        recipe_options(arguments),
-        {name: given[name] for name in _HYPERPARAMETERS if name in given},
-        DEMO_SETTINGS | settings if uses_demo_settings else settings,
+        datasets=datasets,
+        schemes=arguments.scheme,
+        algorithms=arguments.algorithm,
+        epochs=epochs,
+        rounds=rounds,
+        tables=paper.TABLES if "all" in arguments.table else list(map(int, arguments.table)),
+        as_published=arguments.as_published,
+        recipe_options=recipe_options(arguments),
+        hyperparameters={name: given[name] for name in _HYPERPARAMETERS if name in given},
+        settings=settings,
     )

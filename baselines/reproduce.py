@@ -28,6 +28,7 @@ Loader = Callable[[str, Recipe], Federation]
 
 
 def reproduce(arguments: Namespace) -> None:
+    """Train, estimate or report the runs that parsed arguments ask for."""
     grid, out = grid_of(arguments), Path(arguments.out).expanduser()
     plans = grid.plans()
 
@@ -84,10 +85,7 @@ def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> s
             experiment = Experiment(federation, plan.algorithm, plan.settings, described)
             experiment.find_in(out)
             name, settings, shape = federation.name, experiment.settings, experiment.row_shape
-            sizes, tested = (
-                federation.partition.sizes().tolist(),
-                int(federation.partition.sizes("test").sum()),
-            )
+            sizes, tested = experiment.sizes, int(federation.partition.sizes("test").sum())
             left = rounds_left(out / experiment.name, rounds)
         except FileNotFoundError:  # not downloaded yet, and a dry run does not start to
             entry = CATALOGUE[known_name("dataset", plan.dataset, CATALOGUE)]
@@ -104,7 +102,7 @@ def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> s
             )
             seconds = each * left
         total += seconds
-        variant = "" if plan.algorithm.name == "centralized" else plan.recipe.variant
+        variant = "" if plan.algorithm.pools_rows else plan.recipe.variant
         lines.append(
             [
                 name,
@@ -130,6 +128,7 @@ def _duration(seconds: float) -> str:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    """Run the command on `argv`, by default the process's arguments, and exit."""
     arguments = parser().parse_args(argv)
     run_command(lambda: reproduce(arguments), DivergedError, WorkerError)
 

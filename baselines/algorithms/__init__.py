@@ -1,43 +1,26 @@
-"""The algorithms. x is the global weights, y a client's after training, p its share of the rows."""
+"""The algorithms. x is the global weights, y a client's after training, p its share of the rows.
 
-from ..training.algorithm import Algorithm
-from .fedavg import Centralized, FedAvg
-from .fedcurv import FedCurv
-from .fednova import FedNova
-from .fedopt import FedAdagrad, FedAdam, FedAvgM, FedYogi
-from .fedpa import FedPA
-from .fedprox import FedProx
-from .fedsgd import FedSGD
-from .scaffold import Scaffold
+Importing an algorithm here registers it, under its class's name in lower case.
+"""
 
-__all__ = [
-    "ALGORITHMS",
-    "Algorithm",
-    "Centralized",
-    "FedAdagrad",
-    "FedAdam",
-    "FedAvg",
-    "FedAvgM",
-    "FedCurv",
-    "FedNova",
-    "FedPA",
-    "FedProx",
-    "FedSGD",
-    "FedYogi",
-    "Scaffold",
-]
+from ..training.algorithm import Algorithm as Algorithm
+from .fedavg import Centralized as Centralized
+from .fedavg import FedAvg as FedAvg
+from .fedcurv import FedCurv as FedCurv
+from .fednova import FedNova as FedNova
+from .fedopt import FedAdagrad as FedAdagrad
+from .fedopt import FedAdam as FedAdam
+from .fedopt import FedAvgM as FedAvgM
+from .fedopt import FedYogi as FedYogi
+from .fedpa import FedPA as FedPA
+from .fedprox import FedProx as FedProx
+from .fedsgd import FedSGD as FedSGD
+from .scaffold import Scaffold as Scaffold
 
 ALGORITHMS: dict[str, type[Algorithm]] = {
-    "fedavg": FedAvg,
-    "fedcurv": FedCurv,
-    "centralized": Centralized,
-    "fedsgd": FedSGD,
-    "fedprox": FedProx,
-    "fednova": FedNova,
-    "scaffold": Scaffold,
-    "fedpa": FedPA,
-    "fedavgm": FedAvgM,
-    "fedadam": FedAdam,
-    "fedyogi": FedYogi,
-    "fedadagrad": FedAdagrad,
+    name.lower(): kind
+    for name, kind in list(globals().items())
+    if isinstance(kind, type) and kind is not Algorithm
 }
+__all__ = ["ALGORITHMS", "Algorithm"]
+__all__ += [kind.__name__ for kind in ALGORITHMS.values()]

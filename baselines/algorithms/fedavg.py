@@ -9,6 +9,8 @@ from ..training.client import Client
 
 @dataclass(frozen=True)
 class FedAvg(Algorithm):
+    """FedAvg: the next weights are the clients' own, averaged by their shares of the rows."""
+
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
         return {"weights": client.share * client.train(server["weights"])}, {}
 
@@ -19,3 +21,5 @@ class FedAvg(Algorithm):
 @dataclass(frozen=True)
 class Centralized(FedAvg):
     """FedAvg with one client, which holds every row."""
+
+    pools_rows = True

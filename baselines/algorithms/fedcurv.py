@@ -16,6 +16,12 @@ from .fedavg import FedAvg
 
 @dataclass(frozen=True)
 class FedCurv(FedAvg):
+    """FedAvg with a pull to the other clients' weights, in proportion to their Fisher diagonals.
+
+    `lambda_` is its strength. `fisher` is the estimator: `per-sample`, over a `fisher_share` of the
+    client's rows, or OpenFL's `last-batch`.
+    """
+
     lambda_: float = option(1.0, "strength of the Fisher penalty", least=0)
     fisher: str = option("per-sample", "the Fisher estimator", choices=("per-sample", "last-batch"))
     fisher_share: float = option(0.04, "share of a client's rows in the per-sample Fisher", most=1)
@@ -32,7 +38,5 @@ class FedCurv(FedAvg):
         per_sample = self.fisher == "per-sample"
         fisher = client.fisher(y, self.fisher_share) if per_sample else client.last_batch_fisher(y)
         terms = {"u": fisher, "v": fisher * y}
-        return {"weights": client.share * y, **terms}, {
-            "round": torch.tensor(client.round),
-            **terms,
-        }
+        report = {"weights": client.share * y, **terms}
+        return report, {"round": torch.tensor(client.round), **terms}

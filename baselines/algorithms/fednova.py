@@ -12,11 +12,14 @@ from ..training.client import Client
 
 
 def effective_steps(steps: int, momentum: float) -> float:
+    """The total weight that `steps` of SGD with `momentum` give their gradients."""
     return (steps - momentum * (1 - momentum**steps) / (1 - momentum)) / (1 - momentum)
 
 
 @dataclass(frozen=True)
 class FedNova(Algorithm):
+    """FedNova: averages each client's change per local step, so that more steps count no more."""
+
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
         x, a = server["weights"], effective_steps(client.steps, client.momentum)
         direction = (x - client.train(x)) * (client.share / a)

@@ -37,6 +37,12 @@ def posterior_delta(x: Tensor, samples: Tensor, rho: float) -> Tensor:
 
 @dataclass(frozen=True)
 class FedPA(FedAvgM):
+    """FedPA: FedAvgM along the clients' posterior deltas, after `burn_in_rounds` of FedAvg.
+
+    A client skips the `burn_in` share of its steps, and cuts the rest into `samples` windows. `rho`
+    weighs their covariance against the identity.
+    """
+
     rho: float = option(0.01, "shrinkage: 0 ignores the sample covariance", least=0)
     samples: int = option(5, "posterior samples a client takes in a round")
     burn_in: float = option(0.5, "share of the local steps before sampling", least=0, below=1)

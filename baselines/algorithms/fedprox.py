@@ -10,6 +10,8 @@ from .fedavg import FedAvg
 
 @dataclass(frozen=True)
 class FedProx(FedAvg):
+    """FedAvg with a pull of strength `mu` towards the global weights."""
+
     mu: float = option(0.01, "strength of the pull to the global weights", least=0)
 
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:

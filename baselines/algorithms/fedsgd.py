@@ -10,6 +10,8 @@ from ..training.client import Client
 
 @dataclass(frozen=True)
 class FedSGD(Algorithm):
+    """FedSGD: one step a round, of `server_rate` times the gradient over all the round's rows."""
+
     server_rate: float = option(0.05, "the server's step size")
 
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:

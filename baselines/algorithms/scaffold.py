@@ -16,6 +16,8 @@ from ..training.client import Client
 
 @dataclass(frozen=True)
 class Scaffold(Algorithm):
+    """SCAFFOLD: FedAvg with each local gradient corrected for its client's drift."""
+
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
         x = server["weights"]
         gradient_sum = torch.zeros_like(x)

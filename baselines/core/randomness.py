@@ -12,11 +12,13 @@ _global_state = threading.RLock()
 
 
 def seed_for(purpose: str, seed: int, round: int = 0, client: int = 0) -> int:
+    """The 64-bit seed of one purpose's stream, for a run's seed, a round and a client."""
     sequence = np.random.SeedSequence([_PURPOSES.index(purpose), seed, round, client])
     return int(sequence.generate_state(1, np.uint64)[0])
 
 
 def generator(purpose: str, seed: int, round: int = 0, client: int = 0) -> torch.Generator:
+    """A new torch generator at the start of the stream that `seed_for` names."""
     return torch.Generator().manual_seed(seed_for(purpose, seed, round, client))
 
 
@@ -30,6 +32,7 @@ def torch_state(seed: int, threads: int) -> Iterator[None]:
 
 @contextmanager
 def using_threads(threads: int) -> Iterator[None]:
+    """Set torch's thread count for the length of the block."""
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:

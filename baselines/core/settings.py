@@ -1,13 +1,13 @@
 """Settings: everything about training, other than the algorithm, that decides a run's weights."""
 
 import math
-import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from torch import nn
 
-MODELS = ("resnet18", "resnet18-gn", "lenet", "mlp")
+from noniid_data.common import real_number, true_or_false, whole_number
 
 
 def option(
@@ -15,50 +15,57 @@ def option(
     text: str,
     *,
     kind: type | None = None,
+    also: type | None = None,
     choices: tuple[str, ...] = (),
-    least: float | None = None,
+    least: int | None = None,
     below: float = math.inf,
     most: float = math.inf,
 ) -> Any:
-    """A dataclass field that is also a command-line option. Numbers must be above 0, or `least`."""
-    limits = {"choices": choices, "least": least, "below": below, "most": most}
+    """A dataclass field that is also a command-line option, with `text` as its help.
+
+    Its values are of `kind`, by default that of `default`, or from Python instances of `also`.
+    Numbers must be above 0, or at least `least`, which for real numbers can only be 0.
+    """
+    limits = {"also": also, "choices": choices, "least": least, "below": below, "most": most}
     return field(default=default, metadata={"help": text, "kind": kind or type(default), **limits})
 
 
 def check_options(instance: Any) -> None:
+    """Check a dataclass's `option` fields, and give each its own type: 1 and 1.0 are one run."""
     for spec in fields(instance):
-        value, rule = getattr(instance, spec.name), spec.metadata
-        if not rule or (value is None and spec.default is None) or isinstance(value, nn.Module):
-            continue
-        if rule["choices"] and value not in rule["choices"]:
-            raise ValueError(
-                f"{spec.name} must be one of {', '.join(rule['choices'])}, not {value!r}"
-            )
-        if rule["kind"] not in (int, float):
-            continue
-        whole, least = rule["kind"] is int, rule["least"]
-        if not (
-            isinstance(value, numbers.Integral if whole else numbers.Real)
-            and (float(value) > 0 if least is None else value >= least)
-            and value < rule["below"]
-            and value <= rule["most"]
-        ):
-            bounds = ["above 0" if least is None else f"at least {least}"]
-            bounds += [f"below {rule['below']}"] * (rule["below"] < math.inf)
-            bounds += [f"at most {rule['most']}"] * (rule["most"] < math.inf)
-            number = "whole number" if whole else "finite number"
-            raise ValueError(
-                f"{spec.name} must be a {number} {' and '.join(bounds)}, not {value!r}"
-            )
-        object.__setattr__(instance, spec.name, rule["kind"](value))  # 1 and 1.0 are one run
+        value = getattr(instance, spec.name)
+        is_left_open = value is None and spec.default is None
+        if "kind" in spec.metadata and not is_left_open:
+            object.__setattr__(instance, spec.name, _checked(spec.name, value, spec.metadata))
+
+
+def _checked(name: str, value: Any, rule: Mapping[str, Any]) -> Any:
+    kind, least, below, most = rule["kind"], rule["least"], rule["below"], rule["most"]
+    if rule["also"] and isinstance(value, rule["also"]):
+        return value
+    if kind is bool:
+        return true_or_false(name, value)
+    if kind is int:
+        return whole_number(name, value, 1 if least is None else least, min(most, below - 1))
+    if kind is float:
+        return real_number(name, value, zero=least == 0, below=below, most=most)
+    if not isinstance(value, kind):
+        kinds = " or ".join(each.__name__ for each in (kind, rule["also"]) if each)
+        raise ValueError(f"{name} must be of type {kinds}, not {value!r}")
+    if rule["choices"] and value not in rule["choices"]:
+        raise ValueError(f"{name} must be one of {', '.join(rule['choices'])}, not {value!r}")
+    return value
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are the paper's protocol. What is None is fixed when a run starts."""
+    """How a run trains. Its fields are the keywords of `run`; a bad value raises ValueError.
+
+    The defaults are the paper's protocol. What is None is fixed when a run starts.
+    """
 
     model: str | nn.Module | None = option(
-        None, "resnet18 for images, mlp for tables", kind=str, choices=MODELS
+        None, "resnet18 for images, mlp for tables", kind=str, also=nn.Module
     )
     epochs: int = option(1, "local epochs a round")
     fraction: float = option(1.0, "share of the clients that train in a round", most=1)

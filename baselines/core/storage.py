@@ -1,5 +1,6 @@
 """Tensors in safetensors files: how they reach workers, checkpoints and users."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -13,25 +14,31 @@ Tensors = dict[str, Tensor]
 
 
 def write(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) -> None:
+    """Write a file with the permissions of any new file. Raises OSError if it cannot."""
+    path.touch()
+    usual_mode = path.stat().st_mode
     try:
         safetensors.numpy.save_file(_arrays(tensors), path, metadata)
     except SafetensorError as error:
         raise OSError(f"could not write {path}: {error}") from error
+    path.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
 
 
 def read(path: Path) -> Tensors:
-    """The file's tensors, memory-mapped; changing them does not change the file."""
+    """The file's tensors, copied: Windows cannot delete or replace a file while it is mapped."""
     try:
-        return safetensors.torch.load_file(path)
+        return safetensors.torch.load_file(path, backend="pread")
     except SafetensorError as error:
         raise OSError(f"{path} is damaged: {error}") from error
 
 
 def to_bytes(tensors: Tensors) -> bytes:
+    """The content of a file of these tensors."""
     return safetensors.numpy.save(_arrays(tensors))
 
 
 def from_bytes(content: bytes) -> Tensors:
+    """The tensors in a file's content."""
     return safetensors.torch.load(content)
 
 
@@ -45,3 +52,9 @@ def commit(scratch: Path, final: Path) -> None:
     with scratch.open("rb+") as file:
         os.fsync(file.fileno())
     scratch.replace(final)
+
+
+def sha256(path: Path) -> str:
+    """The file's SHA-256, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,65 +1,152 @@
 """A run's folder. Replacing `result.json` is the one step that commits a round.
 
 `checkpoint/` holds the state after that round and each client's memory, in files named by
-round. Whatever a crash leaves from a later round is ignored, then deleted.
+round, whose hashes are in the result. Whatever a crash leaves from a later round is ignored,
+then deleted.
 """
 
 import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
 from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
 
-from noniid_data.common import Result, read_result
+from noniid_data.common import Result, read_result, rounds_done
 
 from ..core import storage
+from ..core.settings import Settings
 from ..core.storage import Tensors
+from ..training.rounds import choose_turns
+
+_KEPT_MEMORY_IN_FORMAT_1 = ("fedcurv", "scaffold")
 
 
 class RunFolder:
+    """The files of the run at `path`. `scratch` is an empty folder on the same disk."""
+
     def __init__(self, path: Path, scratch: Path) -> None:
-        self.path, self.scratch, self._checkpoint = path, scratch, path / "checkpoint"
-        self._checkpoint.mkdir(exist_ok=True)
+        self.path, self.scratch = path, scratch
         self.result = _saved_result(path)
-        self.rounds_done = _rounds_in(self.result)
         self.memories: dict[int, Path] = {}
-        files = self._checkpoint.glob("memory-*")
-        saved = [(tuple(map(int, file.stem.split("-")[1:])), file) for file in files]
-        for (round, client), file in sorted(saved):
-            if round <= self.rounds_done:
-                self.memories[client] = file
-        self._delete_unused()
+        self._checkpoint, self._model = path / "checkpoint", path / "model.safetensors"
+        self._hashes: dict[str, str] = {}
+
+    @property
+    def rounds_done(self) -> int:
+        """The last round that was committed, or 0."""
+        return rounds_done(self.result) if self.result else 0
 
     def state_file(self, round: int) -> Path:
+        """Where the server's state after `round` is kept."""
         return self._checkpoint / f"state-{round}.safetensors"
 
-    def save_state(self, round: int, state: Tensors) -> None:
-        storage.write(self.scratch / "state", state)
-        storage.commit(self.scratch / "state", self.state_file(round))
+    def restore(self, sizes: Sequence[int], settings: Settings) -> None:
+        """Take up the checkpoint, or raise ValueError if any of it is missing or damaged.
 
-    def keep_memory(self, round: int, client: int, written: Path) -> None:
-        self.memories[client] = self._checkpoint / f"memory-{round}-{client}.safetensors"
-        storage.commit(written, self.memories[client])
-
-    def commit(self, result: Result) -> None:
-        (self.scratch / "result").write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
-        storage.commit(self.scratch / "result", self.path / "result.json")
-        self.result, self.rounds_done = result, _rounds_in(result)
+        `sizes` are the clients' numbers of rows.
+        """
+        self._checkpoint.mkdir(exist_ok=True)
+        for name, recorded in self._recorded_files(sizes, settings).items():
+            file = self._checkpoint / name
+            if not file.exists():
+                raise self._unusable(file, "is missing")
+            self._hashes[name] = storage.sha256(file)
+            if recorded not in (None, self._hashes[name]):
+                raise self._unusable(file, "is damaged: its SHA-256 is not the recorded one")
+            if name.startswith("memory-"):
+                self.memories[int(file.stem.rpartition("-")[2])] = file
         self._delete_unused()
 
+    def save_state(self, round: int, state: Tensors) -> None:
+        """Write the server's state after `round`. It counts once the round is committed."""
+        storage.write(self.scratch / "state", state)
+        self._keep(self.scratch / "state", self.state_file(round))
+
+    def keep_memory(self, round: int, client: int, written: Path) -> None:
+        """Move a client's new memory from the file `written` into the checkpoint."""
+        self.memories[client] = self._memory_file(round, client)
+        self._keep(written, self.memories[client])
+
+    def commit(self, result: Result) -> None:
+        """Make `result`'s last round the one that the run resumes from."""
+        files = [self.state_file(rounds_done(result)), *self.memories.values()]
+        self._hashes = {file.name: self._hashes[file.name] for file in files}
+        self._write_result(result | {"checkpoint": dict(sorted(self._hashes.items()))})
+        self._delete_unused()
+
+    def record_divergence(self, description: Result, message: str) -> None:
+        """Note that the next round diverged. The checkpoint stays that of the last good round."""
+        result = self.result or description | {"history": []}
+        note = {"round": self.rounds_done + 1, "message": message}
+        self._write_result(result | {"diverged": note})
+
+    def save_model(self, weights: Tensors) -> None:
+        """Write the final weights, and record their hash."""
+        assert self.result is not None
+        storage.write(self.scratch / "model", weights, {"round": str(self.rounds_done)})
+        storage.commit(self.scratch / "model", self._model)
+        self._write_result(self.result | {"model_sha256": storage.sha256(self._model)})
+
+    def needs_model(self) -> bool:
+        """Whether the final weights are missing, old or damaged, and can be written again."""
+        assert self.result is not None
+        resumable = self.state_file(self.rounds_done).exists()
+        if not self._model.exists():
+            return resumable
+        if "model_sha256" in self.result:
+            is_sound = storage.sha256(self._model) == self.result["model_sha256"]
+        else:
+            is_sound = _round_of_model(self._model) == str(self.rounds_done)
+        if not is_sound and not resumable:
+            raise self._unusable(self._model, "is damaged or old, and there is no checkpoint")
+        return not is_sound
+
+    def _recorded_files(self, sizes: Sequence[int], settings: Settings) -> dict[str, str | None]:
+        """The checkpoint's files and hashes. Format 1 recorded neither, but implies the files."""
+        if not self.result or not self.rounds_done:
+            return {}
+        if "checkpoint" in self.result:
+            return dict(self.result["checkpoint"])
+        memories = {}
+        if self.result["algorithm"] in _KEPT_MEMORY_IN_FORMAT_1:
+            for round in range(1, self.rounds_done + 1):
+                for turn in choose_turns(sizes, settings, round):
+                    memories[turn.client] = self._memory_file(round, turn.client)
+        return {file.name: None for file in (self.state_file(self.rounds_done), *memories.values())}
+
+    def _memory_file(self, round: int, client: int) -> Path:
+        return self._checkpoint / f"memory-{round}-{client}.safetensors"
+
+    def _keep(self, written: Path, final: Path) -> None:
+        self._hashes[final.name] = storage.sha256(written)
+        storage.commit(written, final)
+
+    def _write_result(self, result: Result) -> None:
+        text = json.dumps(result, indent=1, allow_nan=False)
+        (self.scratch / "result").write_text(text + "\n")
+        storage.commit(self.scratch / "result", self.path / "result.json")
+        self.result = json.loads(text)  # as a later call would read it
+
     def _delete_unused(self) -> None:
-        used = {self.state_file(self.rounds_done), *self.memories.values()}
-        for file in set(self._checkpoint.iterdir()) - used:
-            file.unlink()
+        for file in self._checkpoint.iterdir():
+            if file.name not in self._hashes:
+                file.unlink()
+
+    def _unusable(self, file: Path, problem: str) -> ValueError:
+        return ValueError(
+            f"{file} {problem}. Restore it from a copy, or delete {self.path} to train again"
+        )
 
 
 def rounds_left(path: Path, rounds: int) -> int:
     """How many of `rounds` the run at `path` has yet to train. Needs no lock."""
-    done = _rounds_in(_saved_result(path))
+    result = _saved_result(path)
+    done = rounds_done(result) if result else 0
     if 0 < done < rounds and not any(path.glob("checkpoint/state-*")):
         raise ValueError(
             f"{path} has {done} rounds but no checkpoint to extend them from; "
@@ -92,5 +179,9 @@ def _saved_result(path: Path) -> Result | None:
     return read_result(path / "result.json") if (path / "result.json").exists() else None
 
 
-def _rounds_in(result: Result | None) -> int:
-    return len(result["history"]) if result else 0
+def _round_of_model(path: Path) -> str | None:
+    try:
+        with safe_open(path, "numpy", backend="pread") as file:
+            return str(file.metadata()["round"])
+    except SafetensorError:
+        return None

@@ -15,10 +15,10 @@ from ..workers.executors import Call, Executor, Wait
 from .checkpoint import RunFolder
 from .data import TrainingData
 
-_MIN_WINDOW = 16
-
 
 class WorkerCohort:
+    """The clients of `data`, with memories in `folder`. `on_client` hears each one's share."""
+
     def __init__(
         self,
         job: tasks.Job,
@@ -45,12 +45,13 @@ class WorkerCohort:
                     folder.memories.get(turn.client),
                 ],
                 [folder.scratch / f"{part}-{turn.client}" for part in ("report", "memory", "rows")],
+                single_use=[folder.memories.get(turn.client)],
             )
             for turn in turns
         )
         for turn, (report, memory, rows) in zip(turns, self._in_order(calls), strict=True):
             self.rows_trained += int(storage.read(rows)["rows"])
-            if storage.read(memory) or turn.client in folder.memories:
+            if turn.client in folder.memories or storage.read(memory):
                 if not folder.memories:
                     self._check_room(memory.stat().st_size, len(turns))
                 folder.keep_memory(turn.round, turn.client, memory)
@@ -58,6 +59,7 @@ class WorkerCohort:
             self._on_client(turn.share)
 
     def predict(self, round: int) -> np.ndarray:
+        """Each test row's class, by the weights after `round`."""
         state, scratch = self._folder.state_file(round), self._folder.scratch
         calls = (
             Call(tasks.predict, (self._job, round), [rows, state], [scratch / f"classes-{number}"])
@@ -67,11 +69,10 @@ class WorkerCohort:
 
     def _in_order(self, calls: Iterable[Call]) -> Iterator[Sequence[Path]]:
         """Each call's output files, deleted after use. Only so many are started ahead."""
-        window = max(_MIN_WINDOW, 2 * self._executor.slots)
         started: deque[tuple[Call, Wait]] = deque()
         remaining = iter(calls)
         while True:
-            while len(started) < window and (call := next(remaining, None)):
+            while len(started) < self._executor.look_ahead and (call := next(remaining, None)):
                 started.append((call, self._executor.submit(call)))
             if not started:
                 return

@@ -11,10 +11,13 @@ from noniid_data import ClientData, Federation
 
 from ..core import storage
 from ..core.settings import Settings
+from ..core.storage import Tensors
 from ..paper.protocol import input_shape
 from ..training.inputs import Inputs, resize
+from .gaps import Gaps
 
 _TEST_CHUNK = 1000
+_WHITE = {"uint8": 255.0, "uint16": 65535.0}
 
 
 def row_shape(federation: Federation) -> tuple[int, ...]:
@@ -28,7 +31,11 @@ def row_shape(federation: Federation) -> tuple[int, ...]:
             raise ValueError(
                 f"{federation.name} has no images or numeric columns for the baselines to train on"
             )
-        shapes.add((*(x.shape[3:] or [1]), *x.shape[1:3]) if x.ndim > 2 else (x[0].size,))
+        if x.ndim > 2:
+            channels = x.shape[3] if x.ndim == 4 else 1
+            shapes.add((channels, *x.shape[1:3]))
+        else:
+            shapes.add((x[0].size,))
     return shapes.pop() if len(shapes) == 1 else (3, 0, 0)
 
 
@@ -44,37 +51,43 @@ class TrainingData:
     test_labels: np.ndarray
     test_owners: np.ndarray
     held_classes: list[np.ndarray]
+    gap_values: np.ndarray | None  # for each column of a table that has gaps
 
 
 def prepare(
-    federation: Federation, settings: Settings, stored: tuple[int, ...], folder: Path
+    federation: Federation, settings: Settings, stored: tuple[int, ...], folder: Path, pooled: bool
 ) -> TrainingData:
+    """Write the rows, of shape `stored`, into `folder`. If `pooled`, one client holds them all."""
     shape = input_shape(stored, settings)
     values = np.array(list(federation.classes))
+    gaps = Gaps(federation)
 
-    def tensors(client: ClientData) -> dict[str, Tensor]:
-        x = _dense(client, stored, shape)
+    def tensors(client: ClientData) -> Tensors:
+        x = _dense(gaps.filled(client.x) if len(shape) == 1 else client.x, stored, shape)
         if x.is_floating_point() and not x.isfinite().all():
             row = client.indices[int((~x.isfinite()).flatten(1).any(1).int().argmax())]
-            raise ValueError(f"{federation.name}: row {row} has a missing or infinite feature")
+            raise ValueError(
+                f"{federation.name}: row {row} has a missing pixel or a value beyond float32"
+            )
         return {"x": x, "y": torch.from_numpy(np.searchsorted(values, client.y))}
 
-    sizes, client_files, held, moments, top = [], [], [], np.zeros((3, shape[0])), 1.0
-    for client in federation:
-        rows = tensors(client)
-        sizes.append(len(client))
-        held.append(np.unique(rows["y"].numpy()))
-        client_files.append(folder / f"client-{client.client_id}")
+    sizes: list[int] = []
+    client_files, held, moments, white = [], [], np.zeros((3, shape[0])), 1.0
+    for group in [list(federation)] if pooled else ([client] for client in federation):
+        rows = _joined([tensors(client) for client in group])
+        client_files.append(folder / f"client-{len(sizes)}")
         storage.write(client_files[-1], rows)
+        sizes.append(len(rows["y"]))
+        held.append(np.unique(rows["y"].numpy()))
         moments += _moments(rows["x"])
-        top = 255.0 if rows["x"].dtype == torch.uint8 and len(shape) == 3 else top
+        if len(shape) == 3:
+            for client in filter(len, group):
+                white = max(white, _WHITE.get(client.x[0].dtype.name, 1.0))
 
     shares = [tensors(federation.client(k, "test")) for k in range(len(federation))]
-    test_x, test_y = (
-        torch.cat([share[name] for share in shares if len(share["y"])]) for name in "xy"
-    )
+    test = _joined(shares)
     test_files = []
-    for number, chunk in enumerate(test_x.split(_TEST_CHUNK)):
+    for number, chunk in enumerate(test["x"].split(_TEST_CHUNK)):
         test_files.append(folder / f"test-{number}")
         storage.write(test_files[-1], {"x": chunk})
     owners = np.repeat(np.arange(len(shares)), [len(share["y"]) for share in shares])
@@ -83,22 +96,39 @@ def prepare(
     deviation = np.sqrt(np.maximum(moments[2] / moments[0] - mean**2, 0))
     deviation[deviation <= 1e-6 * np.abs(mean)] = 1  # a constant feature
     if not settings.normalize:
-        mean, deviation = np.zeros_like(mean), np.full_like(mean, top)
+        mean, deviation = np.zeros_like(mean), np.full_like(mean, white)
     inputs = Inputs(
         shape, tuple(mean.tolist()), tuple(deviation.tolist()), settings.augment or "none"
     )
     return TrainingData(
-        inputs, len(values), sizes, client_files, test_files, test_y.numpy(), owners, held
+        inputs,
+        len(values),
+        sizes,
+        client_files,
+        test_files,
+        test["y"].numpy(),
+        owners,
+        held,
+        gaps.values,
     )
 
 
-def _dense(client: ClientData, stored: tuple[int, ...], shape: tuple[int, ...]) -> Tensor:
+def _joined(parts: list[Tensors]) -> Tensors:
+    filled = [part for part in parts if len(part["y"])]
+    if len(filled) < 2:
+        return (filled or parts)[0]
+    return {name: torch.cat([part[name] for part in filled]) for name in ("x", "y")}
+
+
+def _dense(x: np.ndarray, stored: tuple[int, ...], shape: tuple[int, ...]) -> Tensor:
     """Rows as one tensor, channels last. Small images are enlarged later, a batch at a time."""
-    if not len(client):
+    if not len(x):
         return torch.zeros(0, shape[0])
     if stored[1:] == (0, 0):
-        return torch.stack([_fit(image, shape) for image in client.x])
-    x = client.x if client.x.dtype == np.uint8 else client.x.astype(np.float32)
+        return torch.stack([_fit(image, shape) for image in x])
+    if x.dtype != np.uint8:
+        with np.errstate(over="ignore"):  # `prepare` names the row
+            x = x.astype(np.float32)
     return torch.from_numpy(x).reshape(len(x), *stored[1:], stored[0])
 
 

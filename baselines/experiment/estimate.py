@@ -10,6 +10,7 @@ import torch
 
 from .. import models
 from ..algorithms import Algorithm
+from ..core import machine
 from ..core.settings import Settings
 from ..training.inputs import Inputs
 from ..training.network import Network
@@ -33,10 +34,8 @@ def round_seconds(
     per_client, per_step = _measure(
         algorithm, replace(settings, epochs=1, seed=0, replay=False), shape
     )
-    per_row, lanes = (
-        per_step / settings.batch_size,
-        [0.0] * max(1, workers // (settings.threads or 1)),
-    )
+    per_row = per_step / settings.batch_size
+    lanes = [0.0] * max(1, workers // (settings.threads or 1))
     for size in sorted(sizes, reverse=True):
         heapq.heapreplace(lanes, lanes[0] + per_client + per_row * size * settings.epochs)
     return max(lanes) * settings.fraction + test_rows * per_row * _FORWARD_SHARE / len(lanes)
@@ -46,6 +45,7 @@ def trial_client(
     algorithm: Algorithm, settings: Settings, inputs: Inputs
 ) -> Callable[[torch.Tensor], object]:
     """A function that takes one client's turn in this process, on given rows and made-up labels."""
+    machine.keep_freed_memory()  # as a worker does
     model = models.build(settings, inputs.shape, _CLASSES)
     models.initialize(model)
     network = Network(model)

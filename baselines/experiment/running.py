@@ -10,20 +10,17 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-
 from noniid_data import Federation
-from noniid_data.common import RESULT_FORMAT_VERSION, Result, read_result
+from noniid_data.common import RESULT_FORMAT_VERSION, Result, read_result, until_round, whole_number
 
 from .. import models
-from ..algorithms import Algorithm, Centralized
+from ..algorithms import Algorithm
 from ..core import storage
 from ..core.randomness import seed_for, torch_state, using_threads
 from ..core.settings import Settings
-from ..core.storage import Tensors
 from ..paper.protocol import departures, with_defaults
 from ..training.network import Network
-from ..training.rounds import federate, first_state, split
+from ..training.rounds import DivergedError, federate, first_state, split
 from ..workers.executors import Executor, LocalExecutor
 from ..workers.tasks import Job
 from .checkpoint import RunFolder, open_run, rounds_left
@@ -34,6 +31,8 @@ from .scores import score
 
 
 class Experiment:
+    """A run, checked and named but not started. `machine` is what an executor describes."""
+
     def __init__(
         self,
         federation: Federation,
@@ -46,10 +45,10 @@ class Experiment:
                 f"{federation.name} has no test rows to measure accuracy on; "
                 "hold some out with test_fraction=0.2 (--test-fraction 0.2)"
             )
-        if isinstance(algorithm, Centralized) and len(federation) > 1:
-            raise ValueError("centralized training needs a federation with num_clients=1")
         self.federation, self.algorithm = federation, algorithm
         self.row_shape = row_shape(federation)
+        sizes: list[int] = federation.partition.sizes().tolist()
+        self.sizes = [sum(sizes)] if algorithm.pools_rows else sizes
         self._asked, self._machine = settings, machine
         self._settle(machine["hardware"])
 
@@ -61,14 +60,16 @@ class Experiment:
             self.federation.partition,
         )
         self.settings = self._completed(hardware)
-        variant = None if isinstance(algorithm, Centralized) else partition.recipe.variant
+        variant = None if algorithm.pools_rows else partition.recipe.variant
         self.description: Result = {
             "format_version": RESULT_FORMAT_VERSION,
             **describe_run(federation.name, variant, partition.identity, algorithm, self.settings),
             **self._machine,
             "defaults_for": {name: hardware[name] for name in ("cores", "bfloat16")},
         }
-        self.description |= departures(self.description, federation, algorithm, self.row_shape)
+        self.description |= departures(
+            self.description, partition.recipe, algorithm, self.row_shape
+        )
         self.name: str = self.description["name"]
 
     def _completed(self, hardware: dict[str, Any]) -> Settings:
@@ -108,17 +109,22 @@ class Experiment:
         on_progress: Callable[[float], object] = lambda rounds: None,
         on_round: Callable[[Result], object] = lambda result: None,
     ) -> Result:
-        """Train until `rounds` are done, from the last checkpoint if there is one."""
-        if rounds < 1:
-            raise ValueError(f"rounds must be at least 1, not {rounds}")
+        """Train until `rounds` are done, from any checkpoint, and return the result at that round.
+
+        `on_progress` hears each client's share of a round, and `on_round` each round's result.
+        """
+        rounds = whole_number("rounds", rounds, 1)
         self.find_in(out)
         # One thread here, so that the server's arithmetic is the same on any number of cores.
         with open_run(out / self.name) as folder, using_threads(1):
-            resumable = folder.state_file(folder.rounds_done).exists()
-            if rounds_left(folder.path, rounds) or (resumable and not _model_is_current(folder)):
-                self._train(rounds, folder, executor, on_progress, on_round)
+            if rounds_left(folder.path, rounds) or folder.needs_model():
+                try:
+                    self._train(rounds, folder, executor, on_progress, on_round)
+                except DivergedError as error:
+                    folder.record_divergence(self.description, str(error))
+                    raise
             assert folder.result is not None
-            return folder.result
+            return until_round(folder.result, rounds)
 
     def _train(
         self,
@@ -129,7 +135,9 @@ class Experiment:
         on_round: Callable[[Result], object],
     ) -> None:
         settings = self.settings
-        data = prepare(self.federation, settings, self.row_shape, folder.scratch)
+        folder.restore(self.sizes, settings)
+        pooled = self.algorithm.pools_rows
+        data = prepare(self.federation, settings, self.row_shape, folder.scratch, pooled)
         with torch_state(seed_for("weights", settings.seed), 1):
             model = models.build(settings, data.inputs.shape, data.classes)
             initial = models.initialize(model)
@@ -144,11 +152,13 @@ class Experiment:
             "mean": data.inputs.mean,
             "deviation": data.inputs.deviation,
         }
+        if data.gap_values is not None:
+            inputs["gap_values"] = tuple(data.gap_values.tolist())
         history = list(folder.result["history"]) if folder.result else []
 
         started = time.perf_counter()
         for done in federate(
-            self.algorithm, state, cohort, settings, range(len(history) + 1, rounds + 1)
+            self.algorithm, state, cohort, settings, range(folder.rounds_done + 1, rounds + 1)
         ):
             state = done.state
             folder.save_state(done.number, state)
@@ -165,22 +175,8 @@ class Experiment:
             folder.commit(result)
             on_round(result)
             started = time.perf_counter()
-        _save_model(folder, network, state, initial)
-
-
-def _save_model(folder: RunFolder, network: Network, state: Tensors, initial: Tensors) -> None:
-    network.load(state["weights"], split(state)[1]["statistics"])
-    metadata = {"round": str(folder.rounds_done)}
-    storage.write(folder.scratch / "model", models.export(network.model, initial), metadata)
-    storage.commit(folder.scratch / "model", folder.path / "model.safetensors")
-
-
-def _model_is_current(folder: RunFolder) -> bool:
-    path = folder.path / "model.safetensors"
-    if not path.exists():
-        return False
-    with safe_open(path, "numpy") as file:
-        return bool(file.metadata()["round"] == str(folder.rounds_done))
+        network.load(state["weights"], split(state)[1]["statistics"])
+        folder.save_model(models.export(network.model, initial))
 
 
 def run(
@@ -193,14 +189,21 @@ def run(
     executor: Executor | None = None,
     **settings: Any,
 ) -> Result:
-    """Train and return the content of `result.json`. `settings` are the fields of `Settings`.
+    """Train `algorithm` on `federation` for `rounds`, and return the content of `result.json`.
 
-    The run is kept in `out`/`result["name"]`, and the same call resumes or extends it.
+    `settings` are the fields of `Settings`. Clients train in `workers` processes, by default one
+    a core, or on `executor`. The run is kept in `out`/`result["name"]`, and the same call resumes
+    or extends it. If that run is already longer, the history returned ends at `rounds`, while
+    its files stay those of its last round. Raises DivergedError on a NaN or an infinity, and
+    ValueError for a bad setting or a damaged checkpoint.
     """
+    if not isinstance(algorithm, Algorithm):
+        raise ValueError(f"algorithm must be an Algorithm, such as FedAvg(), not {algorithm!r}")
     known = [spec.name for spec in fields(Settings)]
-    for name in sorted(settings.keys() - set(known))[:1]:
-        raise ValueError(f"there is no setting {name!r}, only {', '.join(known)}")
+    unknown = settings.keys() - set(known)
+    if unknown:
+        raise ValueError(f"there is no setting {min(unknown)!r}, only {', '.join(known)}")
     chosen = Settings(**settings)
     with nullcontext(executor) if executor else LocalExecutor(workers) as pool:
         experiment = Experiment(federation, algorithm, chosen, pool.describe(chosen.device))
-        return experiment.run(rounds, Path(out), pool)
+        return experiment.run(rounds, Path(out).expanduser(), pool)

@@ -51,7 +51,8 @@ def run_all(rounds: dict[Experiment, int], out: Path, executor: Executor) -> lis
     at_once = executor.slots // max(map(_slots_used, rounds))
     with bar:
         if at_once < 2:
-            list(map(train, rounds))
+            for experiment in rounds:
+                train(experiment)
             return failures
         pool = ThreadPoolExecutor(at_once)
         try:
@@ -63,10 +64,10 @@ def run_all(rounds: dict[Experiment, int], out: Path, executor: Executor) -> lis
 
 def _round_cost(experiment: Experiment) -> float:
     settings = experiment.settings
-    rows = int(experiment.federation.partition.sizes().sum())
+    rows = sum(experiment.sizes)
     return rows * settings.fraction * settings.epochs * (settings.image_size or 1) ** 2
 
 
 def _slots_used(experiment: Experiment) -> int:
-    clients = math.ceil(experiment.settings.fraction * len(experiment.federation))
+    clients = math.ceil(experiment.settings.fraction * len(experiment.sizes))
     return clients * (experiment.settings.threads or 1)

@@ -8,6 +8,7 @@ from .data import TrainingData
 
 
 def score(predictions: np.ndarray, data: TrainingData) -> dict[str, Any]:
+    """The accuracies of a `history` entry, from each test row's predicted class."""
     right = predictions == data.test_labels
     rows, hits = np.bincount(data.test_owners), np.bincount(data.test_owners, right)
     own_share = hits[rows > 0] / rows[rows > 0]

@@ -22,6 +22,7 @@ def swap_axes(maps: Tensor) -> Tensor:
 
 
 def output_size(size: int, stride: int) -> int:
+    """The side of the map that a padded convolution makes from one of side `size`."""
     return (size - 1) // stride + 1
 
 

@@ -10,28 +10,37 @@ GROUPS = 2  # for GroupNorm, as in Reddi et al., 2021
 
 
 class Linear(nn.Linear):
+    """A linear layer that can square its per-sample gradients."""
+
     def squared_gradients(self, x: Tensor, gradient: Tensor) -> list[Tensor]:
+        """For weight and bias, the sum over samples of the gradient squared, given the output's."""
         return [gradient.square().T @ x.square(), gradient.square().sum(0)]
 
 
 class Norm(nn.Module):
+    """A normalisation with a weight and a bias for each channel."""
+
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.ones(channels))
         self.bias = nn.Parameter(torch.zeros(channels))
 
     def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        """The normalised maps, scaled and shifted if `weight` and `bias` are given."""
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
         return self.normalize(x, self.weight, self.bias)
 
     def squared_gradients(self, x: Tensor, gradient: Tensor) -> list[Tensor]:
+        """For weight and bias, the sum over samples of the gradient squared, given the output's."""
         terms = gradient * self.normalize(x, None, None), gradient
         return [term.sum((0, 1)).square().sum(0) for term in terms]
 
 
 class BatchNorm(Norm):
+    """PyTorch's BatchNorm2d, on our axes."""
+
     running_mean: Tensor
     running_var: Tensor
 
@@ -48,6 +57,8 @@ class BatchNorm(Norm):
 
 
 class GroupNorm(Norm):
+    """PyTorch's GroupNorm with `GROUPS` groups, on our axes."""
+
     def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         samples = swap_axes(x).contiguous(memory_format=torch.channels_last)
         normal = swap_axes(F.group_norm(samples, GROUPS, weight, bias))

@@ -6,11 +6,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..core.settings import Settings
+from .architecture import Architecture
+
 _KERNEL = 5
 _PATCH = _KERNEL + 1  # the input that one 2x2 pooling window depends on
 
 
 class LeNet(nn.Module):
+    """Two convolutions and three linear layers, from square images of side `size` to logits."""
+
     def __init__(self, channels: int, size: int, classes: int) -> None:
         super().__init__()
         side = ((size - 4) // 2 - 4) // 2
@@ -52,3 +57,11 @@ def _gathers(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     kernel = torch.arange(_KERNEL**2).view(_KERNEL, _KERNEL)
     places = [F.pad(kernel, (j, 1 - j, i, 1 - i), value=_KERNEL**2) for i in (0, 1) for j in (0, 1)]
     return pixels.flatten().to(device), torch.stack(places).flatten().to(device)
+
+
+def _build(shape: tuple[int, ...], classes: int, settings: Settings) -> nn.Module:
+    channels, size, _ = shape
+    return LeNet(channels, size, classes)
+
+
+LENET = Architecture("lenet", _build, image_side=32)

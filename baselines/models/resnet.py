@@ -1,16 +1,21 @@
 """torchvision's ResNet-18 (He et al., 2016), holding only the weights that an input size uses."""
 
+from dataclasses import replace
 from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ..core.settings import Settings
+from .architecture import Architecture, SquaresGradients, StandsInForStock
 from .convolutions import Conv, NativeConv, WinogradConv, output_size, swap_axes
 from .layers import GROUPS, BatchNorm, GroupNorm, Linear, Norm
 
 
 class Block(nn.Module):
+    """A residual block on maps of side `size`, which it halves if it doubles the channels."""
+
     def __init__(
         self, inputs: int, outputs: int, size: int, norm: type[Norm], matrix_size: int
     ) -> None:
@@ -34,7 +39,7 @@ class Block(nn.Module):
         return F.relu(y + self.downsample(x), inplace=True)
 
 
-class ResNet18(nn.Module):
+class ResNet18(nn.Module, StandsInForStock, SquaresGradients):
     """Convolutions on maps of side `matrix_size` or less run as matrix products."""
 
     def __init__(
@@ -122,3 +127,16 @@ class ResNet18(nn.Module):
                 for layer, gradient in zip(layers, gradients, strict=True)
                 for squares in layer.squared_gradients(seen[layer][0].to(dtype), gradient.to(dtype))
             ]
+
+
+def _build(
+    shape: tuple[int, ...], classes: int, settings: Settings, group_norm: bool = False
+) -> nn.Module:
+    channels, size, _ = shape
+    # Winograd's larger tiles need float32's digits, and GPUs have their own such kernels.
+    plain = settings.device == "cpu" and settings.precision == "float32"
+    return ResNet18(channels, size, classes, group_norm, 16 if plain else 2)
+
+
+RESNET18 = Architecture("resnet18", _build, image_side=64, prefers_bfloat16=True)
+RESNET18_GN = replace(RESNET18, name="resnet18-gn", build=partial(_build, group_norm=True))

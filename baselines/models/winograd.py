@@ -15,12 +15,15 @@ _POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4)
 
 
 class Plan(NamedTuple):
+    """The three matrices of y = outputs @ ((taps @ kernel) * (inputs @ x))."""
+
     outputs: np.ndarray  # (pixels, products)
     taps: np.ndarray  # (products, 3)
     inputs: np.ndarray  # (products, pixels)
 
 
 def plan(size: int) -> Plan:
+    """The plan for an axis of `size` pixels."""
     if size == 2:  # cheaper the other way round: slide the two pixels along the kernel
         outputs, pixels, kernel = _toom_cook(2, 2)
         return Plan(outputs[::-1], kernel, pixels)

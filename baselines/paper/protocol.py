@@ -1,26 +1,19 @@
-"""The paper's protocol: defaults that depend on the data, and where the authors' code differs."""
+"""The paper's protocol: defaults that depend on the data, and how a run departs from them."""
 
 from dataclasses import fields, replace
 from typing import Any
 
-from noniid_data import Federation
+from noniid_data import Recipe
 from noniid_data.common import Result
 
-from ..algorithms import Algorithm, Centralized, FedCurv
+from .. import models
+from ..algorithms import Algorithm
 from ..core.settings import Settings
-from .figures import counterpart
+from .figures import counterpart_of_run
+from .published import as_published
 
-PUBLISHED_FISHER = {"fisher": "last-batch", "lambda_": 1000.0}
-_SMALL_SIDE = 28
-_LARGER_SIDES = {"resnet18": 64, "resnet18-gn": 64, "lenet": 32}
+_SMALL_SIDE, _MIXED_SIZES_SIDE = 28, 64
 _NOT_DEPARTURES = ("epochs", "seed", "precision", "threads", "device")
-
-
-def published_parameters(dataset: str, scheme: str) -> dict[str, Any]:
-    """The scheme's parameters in the authors' code, where they differ from the text's."""
-    if scheme == "pathological" and counterpart(dataset) in ("mnist", "cifar10"):
-        return {"shards_per_client": 3}
-    return {"capped": True} if scheme == "dirichlet" else {}
 
 
 def with_defaults(
@@ -30,45 +23,56 @@ def with_defaults(
     algorithm: Algorithm,
     hardware: dict[str, Any],
 ) -> Settings:
-    """Fill in what was left as None, for rows of `shape`."""
-    images = len(shape) == 3
-    model = ("resnet18" if images else "mlp") if settings.model is None else settings.model
-    name = model if isinstance(model, str) else ""
-    if not images and (
-        name in _LARGER_SIDES or settings.image_size or settings.augment not in (None, "none")
-    ):
+    """`settings` with what was left as None filled in, for rows of `shape` on `hardware`."""
+    is_images = len(shape) == 3
+    model = settings.model
+    if model is None:
+        model = (models.RESNET18 if is_images else models.MLP).name
+    architecture = models.architecture_of(model)
+    side, augment = None, "none"
+    if is_images:
+        side = _default_side(shape, architecture.image_side)
+        augment = "rotate" if dataset == "digits" else "flip-rotate"
+    elif architecture.image_side or settings.image_size or settings.augment not in (None, "none"):
+        for_tables = [name for name, each in models.MODELS.items() if not each.image_side]
         raise ValueError(
-            f"{dataset} is a table, not images: it takes model='mlp' or your own module, "
-            "and neither image_size nor augment"
+            f"{dataset} is a table, not images: it takes the model {', '.join(for_tables)} or "
+            "your own module, and neither image_size nor augment"
         )
-    side = None
-    if images and (name in _LARGER_SIDES or 0 in shape):
-        side = _SMALL_SIDE if 0 < max(shape[1:]) <= _SMALL_SIDE else _LARGER_SIDES.get(name, 64)
-    augment = ("rotate" if dataset == "digits" else "flip-rotate") if images else "none"
-    bfloat16 = name.startswith("resnet") and hardware["bfloat16"]
+    bfloat16 = architecture.prefers_bfloat16 and hardware["bfloat16"]
     return replace(
         settings,
-        model=model,
+        model=architecture.name if isinstance(model, str) else model,
         lr=settings.lr or {"adam": 1e-4, "sgd": 0.01}[settings.optimizer],
         augment=settings.augment or augment,
         image_size=settings.image_size or side,
         precision=settings.precision or ("bfloat16" if bfloat16 else "float32"),
-        threads=settings.threads
-        or (hardware["cores"] if isinstance(algorithm, Centralized) else 1),
+        threads=settings.threads or (hardware["cores"] if algorithm.pools_rows else 1),
     )
 
 
+def _default_side(shape: tuple[int, ...], model_side: int | None) -> int | None:
+    """None leaves images at their stored size."""
+    if 0 in shape:
+        return model_side or _MIXED_SIZES_SIDE
+    if model_side and max(shape[1:]) <= _SMALL_SIDE:
+        return _SMALL_SIDE
+    return model_side
+
+
 def input_shape(stored: tuple[int, ...], settings: Settings) -> tuple[int, ...]:
+    """The shape in which rows stored in shape `stored` reach the model."""
     side = settings.image_size
     return (stored[0], side, side) if side and len(stored) == 3 else stored
 
 
 def departures(
-    described: Result, federation: Federation, algorithm: Algorithm, shape: tuple[int, ...]
+    described: Result, recipe: Recipe, algorithm: Algorithm, shape: tuple[int, ...]
 ) -> dict[str, Any]:
     """Whether a run follows the authors' code, and what else differs from the protocol."""
-    usual = with_defaults(Settings(), federation.name, shape, algorithm, described["defaults_for"])
-    recipe = federation.partition.recipe
+    usual = with_defaults(
+        Settings(), described["dataset"], shape, algorithm, described["defaults_for"]
+    )
     changes = {
         name: value
         for name, value in described["settings"].items()
@@ -76,11 +80,13 @@ def departures(
     }
     defaults = {spec.name: spec.default for spec in fields(algorithm)}
     changes |= {k: v for k, v in described["hyperparameters"].items() if v != defaults.get(k)}
-    unsplit = ("seed", "num_clients") if isinstance(algorithm, Centralized) else ("seed",)
+    unsplit = ("seed", "num_clients") if algorithm.pools_rows else ("seed",)
     changes |= {name: value for name, value in recipe.changes.items() if name not in unsplit}
 
-    published = {"replay": True, **published_parameters(federation.name, recipe.scheme)}
-    published |= PUBLISHED_FISHER if isinstance(algorithm, FedCurv) else {}
-    as_published = published.items() <= changes.items()
-    others = {k: v for k, v in changes.items() if not (as_published and k in published)}
-    return {"as_published": as_published, "departures": others}
+    published = as_published(
+        counterpart_of_run(described), recipe.scheme, algorithm.name
+    ).together()
+    follows_code = published.items() <= changes.items()
+    if follows_code:
+        changes = {name: value for name, value in changes.items() if name not in published}
+    return {"as_published": follows_code, "departures": changes}

@@ -18,6 +18,7 @@ _GRID_SIDE = 601
 
 
 def report(arguments: argparse.Namespace) -> None:
+    """Run the study that the arguments describe, print where its paths end, and save the figure."""
     means, covariances = arguments.mean or MEANS, arguments.covariance or COVARIANCES
     if len(means) != len(covariances):
         raise ValueError(
@@ -39,14 +40,14 @@ def report(arguments: argparse.Namespace) -> None:
         for name, end in ends.items()
     ]
     print(text_table(["", "w1", "w2", "distance"], rows))
-    with atomic_path(arguments.out) as partial:
-        draw(clients, points, panels).savefig(
-            partial, format=Path(arguments.out).suffix[1:] or "png", dpi=90
-        )
-    print(f"\nThe figure is in {arguments.out}")
+    out = Path(arguments.out).expanduser()
+    with atomic_path(out) as partial:
+        draw(clients, points, panels).savefig(partial, format=out.suffix[1:] or "png", dpi=90)
+    print(f"\nThe figure is in {out}")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    """Run the command on `argv`, by default the process's arguments, and exit."""
     parser = argparse.ArgumentParser("python -m baselines.posterior", description=__doc__)
     add = parser.add_argument
     add("--mean", nargs=2, type=float, action="append", metavar="W", help="once for each client")

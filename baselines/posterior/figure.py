@@ -15,6 +15,7 @@ _CLIENT_COLOURS = ("Blues", "Oranges", "Greens", "Purples")
 def draw(
     clients: Sequence[Gaussian], points: np.ndarray, panels: Mapping[str, Mapping[str, np.ndarray]]
 ) -> Figure:
+    """The figure over the grid `points`. `panels` has each panel's paths, by title and name."""
     figure = Figure(figsize=(13, 8.4), layout="constrained")
     x, y = points[..., 0], points[..., 1]
     whole, densities = product(clients), [client.density(points) for client in clients]

@@ -26,16 +26,19 @@ class Gaussian:
         return cls(centre, (inverse + inverse.T) / 2)
 
     def loss(self, points: np.ndarray) -> np.ndarray:
+        """The loss at each of `points`, shaped (..., 2)."""
         offsets = points - self.mean
         return np.asarray(((offsets @ self.precision) * offsets).sum(axis=-1) / 2)
 
     def density(self, points: np.ndarray) -> np.ndarray:
+        """The probability density at each of `points`, shaped (..., 2)."""
         return np.asarray(
             np.exp(-self.loss(points)) * np.linalg.det(self.precision) ** 0.5 / (2 * np.pi)
         )
 
 
 def product(clients: Sequence[Gaussian]) -> Gaussian:
+    """The product of the clients' Gaussians, in closed form: the global posterior."""
     precision = np.sum([client.precision for client in clients], axis=0)
     pulls = np.sum([client.precision @ client.mean for client in clients], axis=0)
     return Gaussian(np.linalg.solve(precision, pulls), precision)

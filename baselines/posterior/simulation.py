@@ -17,11 +17,14 @@ from .gaussians import Gaussian
 
 @dataclass(frozen=True)
 class Loss:
+    """A client's loss, as its gradient at given weights and its Fisher."""
+
     gradient: Callable[[Tensor], Tensor]
     fisher: Tensor  # its diagonal
 
     @classmethod
     def of(cls, gaussian: Gaussian) -> "Loss":
+        """The Gaussian's negative log density."""
         precision = torch.from_numpy(gaussian.precision)
         at_origin = -precision @ torch.from_numpy(gaussian.mean)
         return cls(lambda weights: torch.addmv(at_origin, precision, weights), precision.diag())
@@ -90,10 +93,8 @@ def simulate(
     seed: int = 0,
 ) -> np.ndarray:
     """The global weights at the start and after each round, under plain SGD on equal clients."""
-    settings, weights = (
-        Settings(optimizer="sgd", lr=rate, seed=seed),
-        torch.tensor(start, dtype=torch.float64),
-    )
+    settings = Settings(optimizer="sgd", lr=rate, seed=seed)
+    weights = torch.tensor(start, dtype=torch.float64)
     cohort = _Cohort(algorithm, losses, settings, steps, noise)
     with torch.inference_mode():
         done = federate(

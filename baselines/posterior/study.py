@@ -25,12 +25,14 @@ class Study:
         self._run = partial(simulate, start=start, rate=0.1 * self._scale)
 
     def alone(self) -> dict[str, np.ndarray]:
+        """Each client's path of gradient descent on its own loss, by name."""
         return {
             f"client {number} alone": self._run(FedAvg(), [loss], rounds=300, steps=1)
             for number, loss in enumerate(self._losses, start=1)
         }
 
     def short_rounds(self) -> dict[str, np.ndarray]:
+        """The paths, by name, that show client drift and two corrections of it."""
         run, many = partial(self._run, losses=self._losses), DRIFTING_STEPS
         return {
             "FedAvg, 1 step": run(FedAvg(), rounds=1000, steps=1),

@@ -1,6 +1,7 @@
 """The report of a folder of runs: terminal text, Markdown, CSV and accuracy by round."""
 
 import csv
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -8,13 +9,13 @@ import numpy as np
 
 from noniid_data.common import Result, atomic_path, markdown_table, printable, text_table
 
-from .comparison import Row, best_counts, by_seed, cell_of, protocol_of
+from .comparison import Row, best_counts, by_seed, cell_of, diverged_by, protocol_of
 
 _HEADER = (
-    *("dataset", "scheme", "algorithm", "epochs", "rounds", "seeds"),
+    *("dataset", "scheme", "algorithm", "epochs", "rounds", "seeds", "diverged"),
     *("accuracy", "deviation", "paper", "difference", "own classes", "protocol"),
 )
-_BEST = ("table", "paper", "paper, on our cells", "ours")
+_BEST = ("table", "paper", "paper, on our cells", "ours", "diverged seeds")
 _MAX_PANELS = 36
 
 
@@ -25,30 +26,38 @@ def _cells(row: Row) -> list[object]:
     ours = number(row.mean()), number(row.deviation)
     theirs = number(row.figure.percent if row.figure else None), number(row.difference, "+")
     own_classes = number(row.mean("own_classes_accuracy"))
-    return [*row.cell, len(row.runs) or "", *ours, *theirs, own_classes, row.protocol]
+    seeds = len(row.runs) + row.diverged or "", row.diverged or ""
+    return [*row.cell, *seeds, *ours, *theirs, own_classes, row.protocol]
 
 
 def _render(rows: Sequence[Row], table: Callable[..., str]) -> str:
-    lines = list(map(_cells, rows))
-    used = [
-        k for k in range(len(_HEADER)) if _HEADER[k] == "accuracy" or any(line[k] for line in lines)
-    ]
-    parts = [table([_HEADER[k] for k in used], [[line[k] for k in used] for line in lines])]
+    parts = [table(*_filled_columns(_HEADER, list(map(_cells, rows)), always="accuracy"))]
     if best := best_counts(rows):
-        parts += ["Best performance, as cells won by FedAvg : FedCurv", table(_BEST, best)]
+        parts.append("Best performance, as cells won by FedAvg : FedCurv")
+        parts.append(table(*_filled_columns(_BEST, best, always="ours")))
     return "\n\n".join(parts)
 
 
+def _filled_columns(
+    header: Sequence[str], lines: Sequence[Sequence[object]], always: str
+) -> tuple[list[str], list[list[object]]]:
+    used = [k for k, name in enumerate(header) if name == always or any(line[k] for line in lines)]
+    return [header[k] for k in used], [[line[k] for k in used] for line in lines]
+
+
 def as_text(rows: Sequence[Row]) -> str:
+    """The rows as tables for a terminal."""
     return _render(rows, text_table)
 
 
 def write_report(out: Path, rows: Sequence[Row], results: Sequence[Result]) -> None:
+    """Write `report.md` and `report.csv` of `rows`, and `accuracy.png` of `results`, in `out`."""
     with atomic_path(out / "report.md") as partial:
         legend = (
             "Percent correct on the whole test set: the mean and deviation over seeds, beside "
             'Casella et al. (2022). A blank was not run. "Own classes" scores each client on '
-            "every test row of the classes that it holds."
+            'every test row of the classes that it holds. "Diverged" counts the seeds that met a '
+            "NaN by that round, which the mean leaves out."
         )
         figure = "\n![Accuracy by round](accuracy.png)\n" if results else ""
         partial.write_text(
@@ -86,7 +95,7 @@ def _plot(path: Path, results: Sequence[Result]) -> None:
         )
     shown = list(panels.items())[:_MAX_PANELS]
     columns = min(3, len(shown))
-    lines = -(-len(shown) // columns)
+    lines = math.ceil(len(shown) / columns)
     with rc_context({"text.parse_math": False, "font.size": 8}), atomic_path(path) as partial:
         figure = Figure(figsize=(4.2 * columns, 3.1 * lines), layout="constrained")
         for number, (title, groups) in enumerate(shown, start=1):
@@ -102,14 +111,15 @@ def _plot(path: Path, results: Sequence[Result]) -> None:
                 words = [
                     word for word in protocol_of(runs[0]).split(", ") if word and word not in shared
                 ]
-                label = ", ".join(
-                    [runs[0]["algorithm"], f"E={runs[0]['settings']['epochs']}", *words]
-                )
+                name = [runs[0]["algorithm"], f"E={runs[0]['settings']['epochs']}", *words]
+                label = ", ".join(name)[:60]
+                if diverged := diverged_by(runs, math.inf):
+                    label += f" ({diverged} of {len(runs)} diverged)"
                 axes.plot(
                     rounds,
                     np.nanmean(curves, 0),
                     marker="." if len(rounds) < 30 else "",
-                    label=label[:60],
+                    label=label,
                 )
                 axes.fill_between(rounds, np.nanmin(curves, 0), np.nanmax(curves, 0), alpha=0.2)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))

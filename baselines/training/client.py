@@ -23,18 +23,25 @@ class Objective(Protocol):
     def gradients(self) -> Iterator[Tensor]:
         """Each step's gradient, taken at `weights` as they are when it is asked for."""
 
-    def full_gradient(self) -> Tensor: ...
+    def full_gradient(self) -> Tensor:
+        """The gradient of the mean loss over all rows, at `weights`."""
 
-    def fisher(self, share: float) -> Tensor: ...
+    def fisher(self, share: float) -> Tensor:
+        """The mean squared per-sample gradient at `weights`, over a random `share` of the rows."""
 
-    def last_batch_fisher(self) -> Tensor: ...
+    def last_batch_fisher(self) -> Tensor:
+        """The last batch's mean gradient at `weights`, squared, over the batch count."""
 
     def statistics(self) -> Tensor:
         """A copy of the model's buffers, such as BatchNorm's running statistics."""
 
 
 class Client:
-    """`share` is the client's part of this round's rows, `population_share` of all rows."""
+    """One client in one round, as `Algorithm.local` is given it. Weights are flat vectors.
+
+    `share` is its part of this round's rows, and `population_share` of all rows. `round` counts
+    from 1, and `steps` is how many local steps `train` takes.
+    """
 
     def __init__(
         self,

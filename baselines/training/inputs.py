@@ -13,6 +13,8 @@ MAX_DEGREES = 10.0
 
 @dataclass(frozen=True)
 class Inputs:
+    """A function from a batch of stored rows to the model's inputs."""
+
     shape: tuple[int, ...]  # (channels, height, width), or (features,)
     mean: tuple[float, ...]  # per channel or feature, in the stored units
     deviation: tuple[float, ...]
@@ -34,6 +36,7 @@ class Inputs:
 
 
 def resize(images: Tensor, size: tuple[int, ...]) -> Tensor:
+    """Images, channels first, scaled bilinearly to `size`."""
     if images.shape[2:] == size:
         return images
     shrinking = images.shape[2] > size[0] or images.shape[3] > size[1]

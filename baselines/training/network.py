@@ -4,10 +4,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..models.resnet import ResNet18
+from ..models.architecture import SquaresGradients
 
 
 class Network:
+    """`model` on `device`, with its trainable parameters as views of the vector `weights`."""
+
     def __init__(self, model: nn.Module, device: str = "cpu", precision: str | None = None) -> None:
         self.model = model.to(device)
         self._parameters = [p for p in model.parameters() if p.requires_grad]
@@ -24,6 +26,7 @@ class Network:
         return torch.cat([self.weights[:0], *buffers]).to(self.weights.dtype)
 
     def load(self, weights: Tensor, statistics: Tensor) -> None:
+        """Copy in a vector of weights, and one of buffers as `statistics` gives it."""
         self.weights.copy_(weights)
         buffers = [self.model.get_buffer(name) for name in self._buffer_names]
         for buffer, values in zip(
@@ -43,7 +46,7 @@ class Network:
     def squared_gradients(self, x: Tensor, y: Tensor) -> Tensor:
         """The sum over rows of each row's own gradient squared, in eval mode."""
         self._set_mode(False)
-        if isinstance(self.model, ResNet18):
+        if isinstance(self.model, SquaresGradients):
             with self._autocast():
                 return torch.cat([part.flatten() for part in self.model.squared_gradients(x, y)])
         total = torch.zeros_like(self.weights)
@@ -53,6 +56,7 @@ class Network:
         return total
 
     def logits(self, x: Tensor) -> Tensor:
+        """A batch's float32 logits, in eval mode."""
         self._set_mode(False)
         with torch.no_grad(), self._autocast():
             logits: Tensor = self.model(x)

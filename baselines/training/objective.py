@@ -20,10 +20,15 @@ def batch_sizes(rows: int, batch_size: int) -> list[int]:
     full, rest = divmod(rows, batch_size)
     if rest == 1 and full:
         return [batch_size] * (full - 1) + [batch_size + 1]
-    return [batch_size] * full + [rest] * (rest > 0)
+    sizes = [batch_size] * full
+    if rest:
+        sizes.append(rest)
+    return sizes
 
 
 class RowsObjective:
+    """The `Objective` of a client that holds rows `x` with classes `y`."""
+
     def __init__(
         self,
         network: Network,

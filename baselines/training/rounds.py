@@ -23,6 +23,8 @@ class DivergedError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Turn:
+    """A client's part in a round, with its share of the round's rows and of all rows."""
+
     round: int
     client: int
     share: float
@@ -31,6 +33,8 @@ class Turn:
 
 @dataclass(frozen=True)
 class Round:
+    """A finished round, with the bytes that it sent to and from its clients."""
+
     number: int
     state: Tensors  # the algorithm's server state, and what is carried
     bytes_down: int
@@ -49,6 +53,7 @@ class Cohort(Protocol):
 def federate(
     algorithm: Algorithm, state: Tensors, cohort: Cohort, settings: Settings, rounds: range
 ) -> Iterator[Round]:
+    """Run `rounds` from `state`, and yield each. Raises DivergedError on a NaN or an infinity."""
     for number in rounds:
         turns = choose_turns(cohort.sizes, settings, number)
         total: Tensors = {}
@@ -92,6 +97,7 @@ def take_turn(
 
 
 def first_state(weights: torch.Tensor, statistics: torch.Tensor) -> Tensors:
+    """The server's state before round 1, from a model's weights and buffers."""
     return {"weights": weights} | _as_carried({"statistics": statistics})
 
 
@@ -102,6 +108,7 @@ def split(state: Tensors) -> tuple[Tensors, Tensors]:
 
 
 def require_finite(tensors: Tensors, what: str) -> None:
+    """Raise DivergedError, naming `what`, if a tensor holds a NaN or an infinity."""
     for name, value in tensors.items():
         # A NaN or an infinity anywhere reaches the sum, which is much the quicker test.
         if not value.sum().isfinite():

@@ -1,4 +1,4 @@
-"""Where tasks run. Tensors go in and come out as files, which local workers memory-map."""
+"""Where tasks run. Tensors go in and come out as files."""
 
 import os
 import signal
@@ -6,11 +6,15 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import loky
+import psutil
+
+from noniid_data.common import whole_number
 
 from ..core import machine, storage
 from ..core.storage import Tensors
@@ -30,8 +34,10 @@ class Call:
     arguments: tuple[Any, ...]
     inputs: Sequence[Path | None]  # None stands for no tensors
     outputs: Sequence[Path]
+    single_use: Sequence[Path | None] = ()  # the inputs that no other call reads
 
     def run(self) -> None:
+        """Read the inputs, call the function and write the outputs, in this process."""
         tensors = [storage.read(path) if path else {} for path in self.inputs]
         for path, result in zip(
             self.outputs, self.function(*self.arguments, *tensors), strict=True
@@ -40,7 +46,14 @@ class Call:
 
 
 class Executor(ABC):
+    """Runs calls somewhere. As a context manager, it closes at the end of the block."""
+
     slots: int  # how many tasks run at once
+
+    @property
+    def look_ahead(self) -> int:
+        """How many of one run's calls may be started and not yet collected."""
+        return max(16, 2 * self.slots)
 
     @abstractmethod
     def submit(self, call: Call) -> Wait:
@@ -65,9 +78,7 @@ class LocalExecutor(Executor):
     """A worker process per core, unless `workers` says otherwise."""
 
     def __init__(self, workers: int | None = None) -> None:
-        if workers is not None and workers < 1:
-            raise ValueError(f"workers must be at least 1, not {workers}")
-        self.slots = workers or machine.cores()
+        self.slots = machine.cores() if workers is None else whole_number("workers", workers, 1)
         self._pool = loky.ProcessPoolExecutor(
             self.slots,
             initializer=_serve,
@@ -94,11 +105,19 @@ class LocalExecutor(Executor):
             raise WorkerError("a worker process died, perhaps for lack of memory") from error
 
 
+def wait_for_end(pid: int) -> None:
+    """Return once the process has ended. `os.getppid` cannot tell: on Windows it never changes."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+
+
 def _serve(parent: int) -> None:
     def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        wait_for_end(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     threading.Thread(target=follow_parent, daemon=True).start()
+    machine.keep_freed_memory()

@@ -1,7 +1,5 @@
 """What a worker does. A task depends on its arguments alone, so it can run anywhere, or twice."""
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,6 +45,7 @@ def train(job: Job, turn: Turn, rows: Tensors, state: Tensors, memory: Tensors) 
 
 
 def predict(job: Job, round: int, rows: Tensors, state: Tensors) -> list[Tensors]:
+    """The class that the weights of `state` give each of `rows`."""
     with _loaded(job, state, 0) as network:
         batches = _on_device(job, rows)["x"].split(_EVALUATION_BATCH)
         logits = torch.cat([network.logits(job.inputs(batch)) for batch in batches])
@@ -62,7 +61,7 @@ def _loaded(job: Job, state: Tensors, seed: int) -> Iterator[Network]:
     with torch_state(seed, settings.threads):
         if job.key not in _resident:
             _resident.clear()
-            _tune_process()
+            torch.backends.cudnn.deterministic = True
             model = models.build(settings, job.inputs.shape, job.classes)
             _resident[job.key] = Network(model, settings.device, settings.precision)
             torch.manual_seed(seed)  # whether a model was just built must not show
@@ -73,14 +72,3 @@ def _loaded(job: Job, state: Tensors, seed: int) -> Iterator[Network]:
 
 def _on_device(job: Job, tensors: Tensors) -> Tensors:
     return {name: value.to(job.settings.device) for name, value in tensors.items()}
-
-
-def _tune_process() -> None:
-    torch.backends.cudnn.deterministic = True
-    if platform.libc_ver()[0] == "glibc":
-        # By default glibc hands each step's large buffers back to the system, and the next
-        # step pays to fault them in again.
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_max, 0)

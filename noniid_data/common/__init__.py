@@ -1,9 +1,16 @@
 """What every layer uses. The names here are public, for tools such as the baselines."""
 
-from .checks import known_name, real_number, whole_number
+from .checks import known_name, plain_name, real_number, true_or_false, whole_number
 from .files import atomic_path
 from .markup import markdown_table, printable, text_table
-from .results import RESULT_FORMAT_VERSION, Result, read_result, read_results
+from .results import (
+    RESULT_FORMAT_VERSION,
+    Result,
+    read_result,
+    read_results,
+    rounds_done,
+    until_round,
+)
 
 __all__ = [
     "RESULT_FORMAT_VERSION",
@@ -11,10 +18,14 @@ __all__ = [
     "atomic_path",
     "known_name",
     "markdown_table",
+    "plain_name",
     "printable",
     "read_result",
     "read_results",
     "real_number",
+    "rounds_done",
     "text_table",
+    "true_or_false",
+    "until_round",
     "whole_number",
 ]

@@ -4,6 +4,8 @@ import math
 import numbers
 from collections.abc import Iterable
 
+import numpy as np
+
 
 def whole_number(name: str, value: object, low: int, high: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
@@ -14,8 +16,10 @@ def whole_number(name: str, value: object, low: int, high: float = math.inf) -> 
     return int(value)
 
 
-def real_number(name: str, value: object, *, zero: bool = False, below: float = math.inf) -> float:
-    """A finite number above 0 (or equal to it, with `zero`) and under `below`."""
+def real_number(
+    name: str, value: object, *, zero: bool = False, below: float = math.inf, most: float = math.inf
+) -> float:
+    """A finite number above 0 (or equal to it, with `zero`), under `below`, and at most `most`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise ValueError(f"{name} must be a number, not {value!r}")
     number = float(value)
@@ -24,7 +28,16 @@ def real_number(name: str, value: object, *, zero: bool = False, below: float = 
             "" if below == math.inf else f" and below {below:g}"
         )
         raise ValueError(f"{name} must be a finite number {bounds}, not {value}")
+    if number > most:
+        raise ValueError(f"{name} must be at most {most:g}, not {value}")
     return abs(number)  # -0.0 would print as another recipe
+
+
+def true_or_false(name: str, value: object) -> bool:
+    """A boolean. Text such as "false" is refused, since Python would take it as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def plain_name(name: str) -> str:

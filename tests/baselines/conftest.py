@@ -25,6 +25,11 @@ class InProcess(Executor):
 
 
 @pytest.fixture
+def in_process():
+    return InProcess()
+
+
+@pytest.fixture
 def train(tmp_path):
     """`run`, which also gives the saved model."""
 

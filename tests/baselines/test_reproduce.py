@@ -3,6 +3,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from baselines.options import grid_of, parser
 from baselines.paper import figures as paper
 from baselines.reports.comparison import best_counts, compare
+from baselines.reports.report import as_text
 from noniid_data import Recipe
 from noniid_data.common.results import read_results
 
@@ -105,6 +107,7 @@ def test_the_report_gives_mean_and_deviation_over_seeds(reproduce, tmp_path):
 def made_up(algorithm, accuracy, departures=(), rounds=100):
     return {
         "dataset": "mnist",
+        "in_catalogue": True,
         "variant": "iid",
         "algorithm": algorithm,
         "data": {"source_digest": "", "recipe": Recipe.of("iid").to_dict()},
@@ -113,7 +116,10 @@ def made_up(algorithm, accuracy, departures=(), rounds=100):
         "training_version": 1,
         "as_published": False,
         "departures": dict(departures),
-        "history": [{"accuracy": accuracy + k / 10_000} for k in range(rounds)],
+        "history": [
+            {"round": k + 1, "accuracy": accuracy + k / 10_000, "own_classes_accuracy": None}
+            for k in range(rounds)
+        ],
     }
 
 
@@ -133,7 +139,7 @@ def test_cells_are_set_beside_the_papers_and_the_rest_are_blank():
         ("fedcurv", 10, pytest.approx(97.09 - 97.17)),
         ("fedavg", 100, pytest.approx(98.99 - 97.66)),
     ]
-    assert best_counts(rows) == [[3, "6 : 12", "0 : 1", "1 : 0"]]
+    assert best_counts(rows) == [[3, "6 : 12", "0 : 1", "1 : 0", ""]]
 
 
 def test_a_diverged_run_does_not_stop_the_others(reproduce, tmp_path):
@@ -146,6 +152,58 @@ def test_a_diverged_run_does_not_stop_the_others(reproduce, tmp_path):
         for run in read_results(tmp_path / "runs")
         if run["algorithm"] == "fedavg"
     ] == [2]
+
+
+def test_diverged_seeds_are_counted_in_every_table():
+    def seed(number, run, diverged_in=None):
+        run["settings"]["seed"] = number
+        return run | ({"diverged": {"round": diverged_in}} if diverged_in else {})
+
+    rows = compare(
+        [
+            seed(0, made_up("fedavg", 0.99)),
+            seed(1, made_up("fedavg", 0.5, rounds=49), 50),
+            seed(2, made_up("fedavg", 0.5, rounds=0), 1),
+            seed(0, made_up("fedcurv", 0.9)),
+        ]
+    )
+    counts = [(row.cell.rounds, len(row.runs), row.diverged) for row in rows]
+    assert counts == [(10, 2, 1), (10, 1, 0), (100, 1, 2), (100, 1, 0)]
+    assert best_counts(rows)[0][3:] == ["", "2 : 0"]
+    assert as_text(rows).count("diverged") == 2
+
+
+def test_a_run_that_diverges_at_once_is_in_the_report(reproduce, tmp_path):
+    reproduce(f"{QUICK} --scheme iid --algorithm fedavg --lr 1e30 --seeds 0 1", fails=True)
+    assert "diverged" in reproduce("--report")
+    with (tmp_path / "runs/report.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert (row["seeds"], row["diverged"], row["accuracy"]) == ("2", "2", "")
+
+
+def test_only_the_catalogues_data_is_compared_with_the_paper():
+    for dataset in ("cifar10-lt", "path/to/mnist.npz"):
+        with pytest.raises(ValueError, match="no cell"):
+            plans(f"--table 3 --dataset {dataset}")
+    (row,) = compare([made_up("fedavg", 0.9, rounds=10) | {"in_catalogue": False}])
+    assert row.figure is None
+
+    of_format_1 = read_results(Path(__file__).parents[2] / "results")
+    assert {row.cell.dataset for row in compare(of_format_1) if row.figure} == {"mnist"}
+    for run in of_format_1:
+        run["data"]["source_digest"] = "a user's own file named mnist"
+    assert not any(row.figure for row in compare(of_format_1))
+
+
+def test_centralized_training_pools_natural_clients(reproduce, tmp_path):
+    lines = [f"{k % 2 + k / 100},{k % 3},{k % 2}" for k in range(60)]
+    (tmp_path / "visits.csv").write_text("\n".join(["dose,site,label", *lines]))
+    data = f"--dataset {tmp_path}/visits.csv --by site --test-fraction 0.2"
+    reproduce(f"{data} --algorithm centralized fedavg --rounds 1")
+    pooled, federated = read_results(tmp_path / "runs")
+    assert (pooled["algorithm"], pooled["data"]) == ("centralized", federated["data"])
+    assert pooled["history"][0]["images"] == federated["history"][0]["images"]
+    assert 3 * pooled["history"][0]["bytes_up"] == federated["history"][0]["bytes_up"]
 
 
 def test_a_card_takes_only_results_on_its_own_data(reproduce, cli, tmp_path):

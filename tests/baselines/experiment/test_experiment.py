@@ -1,6 +1,4 @@
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +12,7 @@ from baselines.algorithms import FedAvg, FedCurv, Scaffold
 from baselines.core import storage
 from baselines.paper.protocol import with_defaults
 from noniid_data import load_federation, load_partition
-from noniid_data.common.results import read_results
+from noniid_data.common.results import read_result
 
 SMALL = {"model": "mlp", "lr": 1e-3}
 
@@ -109,7 +107,8 @@ def test_a_nan_stops_the_run_and_is_never_an_accuracy(train, tmp_path):
     with pytest.raises(DivergedError, match="round 2, client 0"):
         train(digits("quantity"), Poisoned(), **SMALL)
     (saved,) = (tmp_path / "runs").glob("*/result.json")
-    assert saved.read_text().count('"round"') == 1
+    result = read_result(saved)
+    assert len(result["history"]) == 1 and result["diverged"]["round"] == 2
 
 
 @pytest.mark.parametrize("algorithm", [FedCurv(), Scaffold()], ids=str)
@@ -128,7 +127,7 @@ def test_a_full_disk_at_any_write_resumes_to_the_same_weights(train, monkeypatch
         commit(*paths)
 
     monkeypatch.setattr(storage, "commit", commit_while_there_is_room)
-    for allowed in range(14):
+    for allowed in range(15):
         room[0] = allowed
         with pytest.raises(OSError, match="No space"):
             train(federation, algorithm, f"cut{allowed}", **options)
@@ -141,22 +140,6 @@ def test_finished_runs_are_kept_and_more_rounds_extend_them(train):
     longer, weights = train(digits(), FedCurv(), rounds=3, **SMALL)
     assert longer["history"][:2] == short["history"]
     assert same(weights, train(digits(), FedCurv(), "fresh", rounds=3, **SMALL)[1])
-
-
-def test_a_run_of_format_1_opens_and_extends(train, tmp_path):
-    x = np.arange(96).reshape(48, 2) % 7 / 7
-    table = pa.table({"a": x[:, 0], "b": x[:, 1], "label": (x[:, 0] > 0.4).astype(int)})
-    federation = load_federation({"train": table, "test": table}, "iid", num_clients=2)
-    model = nn.Linear(2, 2)
-    model.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
-    options = {"model": model, "lr": 0.1, "batch_size": 8}
-    shutil.copytree(Path(__file__).parents[2] / "stored" / "runs-1", tmp_path / "runs")
-    (stored,) = read_results(tmp_path / "runs")
-
-    extended, weights = train(federation, FedCurv(), rounds=3, **options)
-    assert extended["history"][:2] == stored["history"]
-    _, unbroken = train(federation, FedCurv(), "unbroken", rounds=3, **options)
-    torch.testing.assert_close(weights, unbroken, rtol=0, atol=1e-4)  # stored by another CPU
 
 
 def test_any_change_is_another_run(train):
@@ -235,7 +218,17 @@ def test_tables_and_images_of_mixed_sizes_train(train):
     [
         ((np.eye(30), [0, 1] * 15), {}, "no test rows"),
         (((list("ab") * 15, [0, 1] * 15),) * 2, {}, "no images or numeric"),
-        (((np.full((30, 2), np.nan), [0, 1] * 15),) * 2, {}, "missing or infinite"),
+        (((np.full((30, 2), 1e300), [0, 1] * 15),) * 2, {}, "beyond float32"),
+        ("digits", {"replay": "false"}, "replay must be True or False"),
+        ("digits", {"normalize": 0}, "normalize must be True or False"),
+        ("digits", {"epochs": True}, "epochs must be a whole number"),
+        ("digits", {"lr": "0.1"}, "lr must be a number"),
+        ("digits", {"lr": nn.ReLU()}, "lr must be a number"),
+        ("digits", {"device": 0}, "device must be of type str"),
+        ("digits", {"model": nn.Linear}, "model must be of type str or Module"),
+        ("digits", {"model": "lenett"}, "Did you mean 'lenet'"),
+        ("digits", {"rounds": 1.5}, "rounds must be a whole number"),
+        ("digits", {"workers": "2"}, "workers must be a whole number"),
         ("digits", {"lr": -1}, "lr must be"),
         ("digits", {"fraction": 1.5}, "fraction must be"),
         ("digits", {"momentum": 0.9}, "momentum is for"),

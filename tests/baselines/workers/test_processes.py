@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 
@@ -12,6 +13,12 @@ import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch import nn
+
+from baselines.algorithms import FedCurv
+from baselines.workers.cluster import DaskExecutor
+from baselines.workers.executors import WorkerError, wait_for_end
+from noniid_data import load_federation
 
 ROUNDS = 30
 RUN = "--dataset digits --scheme dirichlet --algorithm fedcurv --model lenet --num-clients 3"
@@ -110,17 +117,56 @@ def test_ctrl_c_kill_and_a_dead_worker_all_resume_to_the_same_weights(start, exp
     assert torch.equal(weights(tmp_path), expected)
 
 
-def test_a_dask_cluster_gives_the_same_weights_though_a_worker_is_killed(start, expected, tmp_path):
-    loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    quiet = {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
-    file = tmp_path / "scheduler.json"
-    start("dask", "scheduler", *loopback, "--port", 0, "--scheduler-file", file, **quiet)
-    wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-    address = json.loads(file.read_text())["address"]
-    workers = [
-        start("dask", "worker", address, *loopback, "--nthreads", 1, "--no-nanny", **quiet)
-        for _ in range(2)
-    ]
+@pytest.fixture
+def cluster(start, tmp_path):
+    """Start a scheduler on loopback, with workers. Gives its address and their processes."""
+
+    def cluster(count, *options):
+        loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        quiet = {"stderr": subprocess.DEVNULL, "cwd": tmp_path}
+        file = tmp_path / "scheduler.json"
+        start("dask", "scheduler", *loopback, "--port", 0, "--scheduler-file", file, **quiet)
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        worker = "dask", "worker", address, *loopback, "--nthreads", 1, "--no-nanny", *options
+        return address, [start(*worker, **quiet) for _ in range(count)]
+
+    return cluster
+
+
+def test_a_worker_of_little_memory_finishes_and_its_loss_is_reported(cluster, train, monkeypatch):
+    """Sixteen clients' results, of 64 MB each, do not fit in this worker at once."""
+    address, (worker,) = cluster(1, "--memory-limit", "1.2GB")
+    monkeypatch.setattr("baselines.workers.cluster.PATIENCE_SECONDS", 4.0)
+    rows = torch.rand(32, 2).numpy(), [0, 1] * 16
+    federation = load_federation((rows, rows), "iid", num_clients=16)
+    model = nn.Sequential(nn.Linear(2, 1500), nn.Linear(1500, 1500), nn.Linear(1500, 2))
+    with DaskExecutor(address) as executor:
+        assert executor.look_ahead == 2
+        result, _ = train(federation, FedCurv(), model=model, executor=executor, rounds=1)
+        assert result["history"][0]["images"] == 32
+        threading.Timer(0.5, worker.kill).start()
+        with pytest.raises(WorkerError, match="no workers for 4 s"):
+            train(federation, FedCurv(), model=model, executor=executor)
+
+
+def test_a_parents_end_is_seen_without_getppid():
+    """On Windows, `os.getppid` still gives a dead parent's id."""
+    process = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    watcher = threading.Thread(target=wait_for_end, args=(process.pid,), daemon=True)
+    watcher.start()
+    watcher.join(0.3)
+    assert watcher.is_alive()
+    process.kill()
+    watcher.join(30)
+    assert not watcher.is_alive()
+    process.wait()
+
+
+def test_a_dask_cluster_gives_the_same_weights_though_a_worker_is_killed(
+    start, cluster, expected, tmp_path
+):
+    address, workers = cluster(2)
     process = reproduce(start, tmp_path / "runs", "--scheduler", address, "--workers", 2)
     assert not any("LokyProcess" in " ".join(child.cmdline()) for child in after_a_round(process))
     workers[0].kill()
