@@ -32,6 +32,7 @@ from .source import UnidentifiedError, source_of, with_nested
 
 _NEVER_OWN = ("baselines", "noniid_data", "torch", "torchvision", "builtins", "abc", "typing")
 _MODULE_INTERNALS = frozenset(vars(nn.Module()))
+_OF_NAMED_TUPLES = ("__new__", "__replace__", "_replace", "_make")
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 
 
@@ -269,8 +270,8 @@ def _is_generated(kind: type, name: str, value: Any) -> bool:
     """Whether Python put this member in the class. Such members differ between its versions."""
     if name == "_abc_impl" or inspect.ismemberdescriptor(value):
         return True
-    if issubclass(kind, tuple) and name in ("__new__", "_make", *getattr(kind, "_fields", ())):
-        return True  # a named tuple's
+    if issubclass(kind, tuple) and name in (*_OF_NAMED_TUPLES, *getattr(kind, "_fields", ())):
+        return True
     if not (name.startswith("_") and name.endswith("_")):
         return False
     function = inspect.unwrap(value) if callable(value) else None
