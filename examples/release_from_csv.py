@@ -21,10 +21,12 @@ recipes = [
     Recipe.of("natural", by="hospital", test_fraction=0.2),
     Recipe.of("dirichlet", alpha=0.3, num_clients=5, test_fraction=0.2),
 ]
-build("visits.csv", "release/visits", recipes, label="outcome", license="cc0-1.0")
-verify("release/visits", source="visits.csv", label="outcome")
+build(
+    "visits.csv", "release/visits", recipes, label="outcome", license="cc0-1.0", client_names=True
+)
+verify("release/visits", source="visits.csv")
 
 north = load_partition(
-    "visits", "natural", 0, by="hospital", test_fraction=0.2, repo="release/visits"
+    "visits", "natural", "north", by="hospital", test_fraction=0.2, repo="release/visits"
 )
-print(north.x.shape, north.classes, north.to_hf().unique("hospital"))
+print(north.x.shape, north.classes, north.to_hf().column_names)

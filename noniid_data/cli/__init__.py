@@ -1,5 +1,6 @@
 """The `noniid-data` command. The names here are public, for commands that take the same options."""
 
+from ..clients.defaults import default_schemes
 from .arguments import (
     add_recipe_options,
     add_source_options,
@@ -13,6 +14,7 @@ from .commands import main
 __all__ = [
     "add_recipe_options",
     "add_source_options",
+    "default_schemes",
     "expand",
     "main",
     "recipe_options",

@@ -2,6 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from .summary import published
+
 
 def push(arguments: Namespace) -> None:
     """Publish a release folder to the Hugging Face Hub, under a tag."""
@@ -16,6 +18,7 @@ def push(arguments: Namespace) -> None:
     files = f"{len(pushed.uploads)} files ({sum(pushed.uploads.values()) / 1e6:.1f} MB)"
     deleted = len(pushed.deletions)
     if dry_run:
+        print(published(pushed.published))
         for path in pushed.uploads:
             print(f"upload {path}")
         for path in pushed.deletions:

@@ -1,84 +1,98 @@
 """Federation: all the clients of one partition of one dataset."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..common.checks import whole_number
-from ..partitions.partition import Partition, check_split
-from ..partitions.recipe import Recipe
-from ..skew.measures import measure_skew
+from ..skew.measures import measure_skew, strata_counts
 from ..skew.sampling import draw_sample
-from ..sources.source import Rows
-from .client_data import ClientData
+from .shares import Shares
 
 if TYPE_CHECKING:
     from flwr_datasets.partitioner import Partitioner
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
-class Federation(ABC):
-    """Made by `load_federation`. Iterating gives the clients' training shares.
+class Federation(Shares):
+    """The clients of one partition, made by `load_federation`.
 
-    `classes` names each value of `y`, and `label` is the label's column in `to_hf()`.
+    Iterating gives their training shares, and `fed[3]` or `fed["north"]` gives one. `task` is
+    classification, regression, multilabel or unlabelled. `classes` names each value of `y`,
+    `feature_names` each column of a table's `x`, and `label` the label's column in `to_hf()`.
     """
-
-    def __init__(
-        self, name: str, classes: dict[int, str], label: str, splits: Sequence[str], recipe: Recipe
-    ) -> None:
-        self.name, self.classes, self.label, self.splits = name, dict(classes), label, tuple(splits)
-        self._classes, self._recipe = dict(classes), recipe
-
-    @property
-    @abstractmethod
-    def partition(self) -> Partition: ...
-
-    @abstractmethod
-    def _share(self, client: int, split: str) -> tuple[Rows, np.ndarray]:
-        """The client's rows, and their numbers in the source."""
-
-    def __len__(self) -> int:
-        assert self._recipe.num_clients is not None
-        return self._recipe.num_clients
-
-    def __iter__(self) -> Iterator[ClientData]:
-        return map(self.client, range(len(self)))
 
     def __repr__(self) -> str:
         return f"<Federation {self.name} {self._recipe.variant}: {len(self)} clients>"
 
-    def client(self, client: int, split: str = "train") -> ClientData:
-        check_split(split, self.splits)
-        client = whole_number("client", client, 0, len(self) - 1)
-        return ClientData(*self._share(client, split), client, self._classes, self.label)
+    def summary(self) -> str:
+        """What was read, in a few lines: rows, the label, the features, and what was left out."""
+        return self._reading.in_words()
+
+    @property
+    def citation(self) -> str:
+        """One line that identifies the data as the clients see it."""
+        partition = self.partition
+        return (
+            f"noniid-data {self.name}/{self._recipe.variant}, fingerprint "
+            f"{partition.fingerprint[:16]}, source {str(partition.source_digest)[:16]}"
+        )
 
     def stats(self) -> dict[str, Any]:
-        """The partition's identity and its skew, each measure beside its value for an IID split."""
+        """What was read, the partition's identity and counts, and its skew beside IID's."""
         ours = self.partition
+        strata, counts = strata_counts(ours, self.classes)
         return {
-            "dataset": self.name,
+            **asdict(self._reading),
             "variant": ours.recipe.variant,
             **ours.identity,
+            "citation": self.citation,
             "moved_rows": ours.moved_rows,
-            "classes": [self.classes[value] for value in ours.classes],
+            "unused_rows": {k: int(np.count_nonzero(n == 0)) for k, n in ours.holders().items()},
+            "classes": [self.classes.get(value, str(value)) for value in ours.classes],
             "client_names": list(ours.client_names),
+            "unseen": self.unseen,
             "sizes": {split: ours.sizes(split).tolist() for split in ours.splits},
             "label_counts": ours.label_counts().tolist(),
+            "changed_labels": {split: ours.changed_labels(split).tolist() for split in ours.splits},
+            "strata": {"names": strata, "counts": counts.tolist()} if ours.strata else None,
             "skew": measure_skew(ours, draw_sample(ours, self._share)),
         }
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
-        """Labels by client, sample images and the PCA view; saved to `path` if given."""
-        return plot_federations([self], path)
+    def plot(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        panel: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """A figure of labels by client, sample images and the PCA view; saved to `path` if given.
+
+        `panel` draws just one: "labels", "images" or "features". With `ax` it goes on your own
+        axes, and is "labels" by default. The suffix of `path` picks PNG, PDF or SVG.
+        """
+        if panel is None and ax is None:
+            return plot_federations([self], path)
+        from ..skew.plots import one_panel, save
+
+        panel = panel or "labels"
+        sample = None if panel == "labels" else draw_sample(self.partition, self._share)
+        return save(one_panel(panel, self.partition, self.classes, sample, ax), path)
+
+    def export(self, folder: str | os.PathLike[str], format: str = "json") -> None:
+        """Write the partition into `folder` as "json", or for "nvflare", "leaf" or "pfllib"."""
+        from .exports import export
+
+        export(self, folder, format)
 
     def to_flower(self, split: str = "train") -> "Partitioner":
-        """A flwr-datasets Partitioner that deals the same rows."""
+        """A flwr-datasets Partitioner that deals the same rows of `split`."""
         from .flower import FlowerPartitioner
 
-        return FlowerPartitioner(self.name, self.label, self.partition, self.client, split)
+        return FlowerPartitioner(self, split)
 
 
 def plot_federations(

@@ -1,30 +1,45 @@
-"""Per-client feature shifts. Client k of N gets k / (N - 1) of the recipe's amount."""
+"""What a client sees in place of the source's rows: turned or noisy features, changed labels."""
 
 import math
 
 import numpy as np
 
 from ..common.images import objects
+from ..partitions.partition import Partition
 from ..partitions.recipe import Recipe
+from ..partitions.relabelling import strength
 from ..schemes.rows import stream
 from ..sources.source import Rows
 
 _BLOCK = 2**20
 
 
+def as_seen(rows: Rows, partition: Partition, recipe: Recipe, client: int, split: str) -> Rows:
+    """The client's whole share of a split, after all that the partition's recipe does to it."""
+    if recipe.changes_labels:
+        rows = rows.with_y(seen_labels(partition, client, split))
+    return shifted(rows, recipe, client, split)
+
+
+def seen_labels(partition: Partition, client: int, split: str, true: bool = False) -> np.ndarray:
+    """The client's `y`, or its `true` labels, in a partition of classes."""
+    return np.array(partition.classes, np.int64)[partition.client_labels(client, split, true)]
+
+
 def shifted(rows: Rows, recipe: Recipe, client: int, split: str) -> Rows:
-    if not (recipe.noise or recipe.rotation) or not len(rows):
+    """The share after the recipe's rotation and noise."""
+    if not recipe.shifts_features or not len(rows):
         return rows
-    assert recipe.num_clients is not None
-    strength = client / max(1, recipe.num_clients - 1)
-    random = stream(recipe.seed, split, 1 + client)
+    share, random = strength(recipe, client), stream(recipe.seed, split, 1 + client)
 
     def shift(x: np.ndarray) -> np.ndarray:
         if x.dtype.kind not in "biuf":
             raise ValueError("noise and rotation need features that are images or numbers")
         if recipe.rotation:
-            x = _rotate(x, strength * recipe.rotation)
-        return _add_noise(x, strength * recipe.noise, random) if recipe.noise else x
+            x = _rotate(x, share * recipe.rotation)
+        if recipe.noise:
+            x = _add_noise(x, share * recipe.noise, random, rows.layout.images)
+        return x
 
     if rows.x.dtype == object:
         return rows.with_x(objects([shift(np.asarray(row)[None])[0] for row in rows.x]))
@@ -49,9 +64,11 @@ def _rotate(images: np.ndarray, degrees: float) -> np.ndarray:
     return turned
 
 
-def _add_noise(x: np.ndarray, deviation: float, random: np.random.RandomState) -> np.ndarray:
+def _add_noise(
+    x: np.ndarray, deviation: float, random: np.random.RandomState, are_images: bool
+) -> np.ndarray:
     """8-bit images stay 8-bit, and count the deviation in units of 255."""
-    is_8_bit = x.dtype == np.uint8 and x.ndim >= 3
+    is_8_bit = are_images and x.dtype == np.uint8
     noisy = x.astype(x.dtype if is_8_bit or x.dtype.kind == "f" else np.float64, order="C")
     values = noisy.reshape(-1)
     for start in range(0, len(values) if deviation else 0, _BLOCK):

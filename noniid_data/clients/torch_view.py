@@ -8,21 +8,22 @@ import torch
 from PIL import Image
 from torch.utils.data import Dataset
 
-from ..common.images import is_images
 from ..sources.source import Rows
 
 
-class TorchDataset(Dataset[tuple[Any, Any]]):
+class TorchDataset(Dataset[Any]):
     """Has torchvision's `data`, `targets`, `classes`, `transform` and `target_transform`."""
 
     def __init__(
         self,
         rows: Rows,
+        task: str,
         classes: list[str],
         transform: Callable[[Any], Any] | None,
-        target_transform: Callable[[int], Any] | None,
+        target_transform: Callable[[Any], Any] | None,
     ) -> None:
-        self._rows, self.targets, self.classes = rows, rows.y, classes
+        self._rows, self._task, self._are_images = rows, task, rows.layout.images
+        self.targets, self.classes = rows.y, classes
         self.transform, self.target_transform = transform, target_transform
 
     @property
@@ -32,18 +33,32 @@ class TorchDataset(Dataset[tuple[Any, Any]]):
     def __len__(self) -> int:
         return len(self.targets)
 
-    def __getitem__(self, index: int) -> tuple[Any, Any]:
+    def __getitem__(self, index: int) -> Any:
         index = range(len(self))[index]
-        features, label = self._rows.item(index), int(self.targets[index])
-        is_numeric = isinstance(features, np.ndarray | np.number)
-        if is_numeric and is_images(features[None]):
-            features = Image.fromarray(features) if self.transform else _scaled(features)
-        elif is_numeric:
-            features = _tensor(np.array(features))
-        return (
-            self.transform(features) if self.transform else features,
-            self.target_transform(label) if self.target_transform else label,
-        )
+        features = self._features(self._rows.item(index))
+        if self.transform:
+            features = self.transform(features)
+        if self._task == "unlabelled":
+            return features
+        label = self._label(self.targets[index])
+        return features, self.target_transform(label) if self.target_transform else label
+
+    def _features(self, features: Any) -> Any:
+        if not isinstance(features, np.ndarray | np.number):
+            return features
+        if self._are_images and features.dtype == np.uint8:
+            return Image.fromarray(features) if self.transform else _scaled(np.asarray(features))
+        if self._are_images and features.dtype == np.uint16:
+            features = features / np.float32(2**16 - 1)
+            if self.transform:  # `ToTensor` leaves an image of floats as it is
+                return Image.fromarray(features)
+        return _tensor(np.array(features))
+
+    def _label(self, label: Any) -> Any:
+        """A class as an int; a number or a row of 0 and 1 as float32, as the losses take them."""
+        if self._task == "classification":
+            return int(label)
+        return label if isinstance(label, list) else torch.tensor(label, dtype=torch.float32)
 
 
 def _scaled(image: np.ndarray) -> torch.Tensor:

@@ -4,7 +4,8 @@ import io
 import math
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ import numpy as np
 _PNG_COLOUR_TYPES: dict[tuple[int, ...], int] = {(): 0, (3,): 2, (4,): 6}
 _PNG_CHANNELS = {colour: channels for channels, colour in _PNG_COLOUR_TYPES.items()}
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_START = struct.Struct(
-    ">16xIIBB3s4xI4s"
-)  # the header's fields, then the next chunk's size and type
+# The header's fields, then the next chunk's size and type.
+_PNG_START = struct.Struct(">16xIIBB3s4xI4s")
+_PNG_MODES = {b"\x08\x00": "L", b"\x08\x02": "RGB", b"\x08\x06": "RGBA"}  # by depth and colour type
+_DEEP_MODES = ("I;16", "I", "F")
 
 
 def is_images(x: np.ndarray) -> bool:
@@ -41,19 +43,53 @@ def encode_pngs(images: np.ndarray) -> list[bytes]:
     return [start + _chunk(b"IDAT", zlib.compress(image.data, 0)) + end for image in lines]
 
 
-def decode(content: bytes | None, path: str | None = None, rgb: bool = False) -> np.ndarray:
-    """The pixels of an image file, given as its bytes or else its path, turned as its EXIF says."""
-    if content and not rgb and (plain := _decode_plain_png(content)) is not None:
-        return plain
-    from PIL import Image, ImageOps
+@contextmanager
+def opened(content: bytes | None, path: str | None) -> Iterator[Any]:
+    """An image file, given as its bytes or else its path. Any fault in it is a ValueError."""
+    from PIL import Image
 
     try:
         with Image.open(io.BytesIO(content or b"") if content or not path else path) as image:
-            if "exif" in image.info:
-                ImageOps.exif_transpose(image, in_place=True)
-            return pixels(image.convert("RGB") if rgb and image.mode != "RGB" else image)
+            yield image
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(f"cannot read the image {path or 'in a row'}: {error}") from error
+
+
+def decode(content: bytes | None, path: str | None = None, rgb: bool = False) -> np.ndarray:
+    """The pixels of an image file, turned as its EXIF says."""
+    plain = _decode_plain_png(content) if content else None
+    if plain is not None and (not rgb or plain.shape[2:] == (3,)):
+        return plain
+    from PIL import ImageOps
+
+    with opened(content, path) as image:
+        if image.format == "TIFF" and image.n_frames > 1:
+            raise OSError(f"it is a stack of {image.n_frames} pages; give volumes as arrays")
+        if "exif" in image.info:
+            ImageOps.exif_transpose(image, in_place=True)
+        if rgb and _decoded_mode(image.mode) in _DEEP_MODES:
+            raise OSError(f"it has mode {image.mode} among RGB images; save all in one bit depth")
+        return pixels(image.convert("RGB") if rgb and image.mode != "RGB" else image)
+
+
+def mode_of(content: bytes | None, path: str | None) -> str:
+    """The mode in which `decode` gives the file, read from its header alone."""
+    start = content[:26] if content else b""
+    if path and not content and path.lower().endswith(".png"):
+        with suppress(OSError), open(path, "rb", buffering=0) as file:
+            start = file.read(26)
+    if start.startswith(_PNG_SIGNATURE) and start[24:] in _PNG_MODES:  # ten times Pillow's speed
+        return _PNG_MODES[start[24:]]
+    with opened(content, path) as image:
+        return _decoded_mode(image.mode)
+
+
+def _decoded_mode(mode: str) -> str:
+    if mode.startswith("I;16"):
+        return "I;16"
+    if mode in ("1", "LA"):
+        return "L"
+    return mode if mode in ("L", "RGBA", *_DEEP_MODES) else "RGB"
 
 
 def _decode_plain_png(file: bytes) -> np.ndarray | None:
@@ -79,14 +115,15 @@ def _decode_plain_png(file: bytes) -> np.ndarray | None:
 
 
 def pixels(image: Any) -> np.ndarray:
-    if image.mode in ("1", "LA"):
-        image = image.convert("L")
-    elif image.mode not in ("L", "RGB", "RGBA", "I", "I;16", "F"):
-        image = image.convert("RGB")
-    return np.asarray(image)
+    """A PIL image as an array: grey, RGB or RGBA, with 16-bit and float images kept as deep."""
+    mode = _decoded_mode(image.mode)
+    if mode == "I;16":
+        return np.asarray(image).astype(np.uint16, copy=False)  # which may be big-endian
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 def objects(values: Sequence[Any]) -> np.ndarray:
+    """A flat array of the values, whatever they are."""
     return np.fromiter(values, object, len(values))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 
 def printable(text: object) -> str:
+    """The text on one line, with nothing that a terminal would obey."""
     return "".join(c if c.isprintable() else " " for c in str(text))
 
 
@@ -16,6 +17,7 @@ def escaped(text: object) -> str:
 
 
 def markdown_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table whose cells show their text as it is."""
     lines = [
         list(map(escaped, header)),
         ["---"] * len(header),
@@ -33,3 +35,9 @@ def text_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> st
         width = max(map(len, cells))
         columns.append([cell.rjust(width) if is_numeric else cell.ljust(width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def shortened(text: object, limit: int) -> str:
+    """One printable line of at most `limit` characters."""
+    line = printable(text)
+    return line if len(line) <= limit else line[: limit - 1] + "…"

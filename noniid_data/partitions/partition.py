@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import IO, Any
 
@@ -12,23 +13,30 @@ import numpy as np
 
 from ..common.checks import check_format_version, whole_number
 from ..common.files import atomic_path
-from ..schemes.rows import stable_order
+from ..schemes.rows import NOBODY, stable_order, stream
 from .recipe import MAX_CLIENTS, Recipe
+from .relabelling import relabelled
+from .strata import Strata
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPLITS = ("train", "test", "validation")
 MAX_COUNTS = 200_000_000
-NOT_IN_SPLIT = -1  # under `test_fraction`, train and test both number the same source rows
 
 
 def check_split(split: str, available: Sequence[str]) -> None:
+    """Raise a ValueError unless `split` is one of those available."""
     if split not in available:
         hint = "; test_fraction=0.2 would hold one out" if split == "test" else ""
         raise ValueError(f"there is no split {split!r}, only {', '.join(available)}{hint}")
 
 
 class Partition:
-    """Which client holds each row of each split. Make one with `partition` or `load`."""
+    """Which client holds each row of each split. Make one with `partition` or `load`.
+
+    `classes` lists the labels' distinct values, or for other tasks the strata's names.
+    `client_names` is empty where clients go by number. `moved_rows` counts the rows that went
+    to clients that would have been below `min_size`.
+    """
 
     def __init__(
         self,
@@ -40,7 +48,7 @@ class Partition:
         client_names: Sequence[Any] = (),
         source_digest: str | Callable[[], str] | None = None,
     ) -> None:
-        self._recipe = recipe
+        self._recipe = replace(recipe, given=None)
         self._owners = {split: owners[split] for split in SPLITS if split in owners}
         self._labels = dict(labels)
         self._grouped: dict[str, tuple[np.ndarray, np.ndarray]] = {}
@@ -49,6 +57,7 @@ class Partition:
         self.classes = tuple(classes)
         self.moved_rows = moved_rows
         self.client_names = tuple(client_names)
+        self.strata: Strata | None = None  # of `stratify`; a user's column, so never saved
         self._source_digest = source_digest
 
     def __len__(self) -> int:
@@ -63,8 +72,13 @@ class Partition:
     def __hash__(self) -> int:
         return hash(self.fingerprint)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # The digest itself: what works it out on demand would bring the whole dataset along.
+        return self.__dict__ | {"_source_digest": self.source_digest, "_grouped": {}}
+
     @property
     def recipe(self) -> Recipe:
+        """The settings that gave this partition."""
         return copy.deepcopy(self._recipe)
 
     @property
@@ -91,17 +105,41 @@ class Partition:
         return digest.hexdigest()
 
     def of_source(self, source_digest: Callable[[], str]) -> "Partition":
-        stamped = copy.copy(self)
-        stamped._source_digest = source_digest
+        """A copy that belongs to the source whose digest the function gives."""
+        stamped = object.__new__(Partition)
+        stamped.__dict__ = self.__dict__ | {"_source_digest": source_digest}
         return stamped
 
+    def without_columns(self, keep_names: bool) -> "Partition":
+        """A copy that shows no column's values: no strata and, unless kept, no clients' names."""
+        bare = object.__new__(Partition)
+        bare.__dict__ = self.__dict__ | {"strata": None}
+        bare.client_names = self.client_names if keep_names else ()
+        return bare
+
+    @cached_property
+    def unseen(self) -> tuple[int, ...]:
+        """Clients that never train: those of `unseen_clients`, and any without training rows."""
+        is_unseen = self.sizes() == 0
+        candidates = stream(self._recipe.seed, "unseen").permutation(np.flatnonzero(~is_unseen))
+        is_unseen[candidates[: self._recipe.unseen_clients]] = True
+        return tuple(np.flatnonzero(is_unseen).tolist())
+
+    def holders(self) -> dict[str, np.ndarray]:
+        """For each of the source's splits that is used: how many clients hold each row."""
+        counts: dict[str, np.ndarray] = {}
+        for split, owner in self._owners.items():
+            origin = self._recipe.source_split(split)
+            counts[origin] = counts.get(origin, 0) + (owner != NOBODY).astype(np.int8)
+        return counts
+
     def owners(self, split: str = "train") -> np.ndarray:
-        """Each row's client; -1 for a row that `test_fraction` put in the other split."""
+        """Each row's client; -1 for a row that is unused, or is held out for another split."""
         check_split(split, self.splits)
         return self._owners[split].astype(np.int64)
 
     def labels(self, split: str = "train") -> np.ndarray:
-        """Each row's class, as a position in `classes`."""
+        """Each row's true class, as a position in `classes`."""
         check_split(split, self.splits)
         return self._labels[split].astype(np.int64)
 
@@ -111,37 +149,69 @@ class Partition:
         rows, ends = self._group(split)
         return rows[ends[client] : ends[client + 1]].astype(np.int64)
 
+    def client_labels(self, client: int, split: str = "train", true: bool = False) -> np.ndarray:
+        """The labels of the client's rows as it sees them, or the `true` ones, as positions."""
+        rows = self.indices(client, split)
+        labels = self._labels[split][rows]
+        if true or not self._recipe.changes_labels:
+            return labels.astype(np.int64)
+        return relabelled(labels, len(self.classes), self._recipe, client, split)
+
+    def changed_labels(self, split: str = "train") -> np.ndarray:
+        """How many of each client's labels noise or its concept has changed."""
+        changed = np.zeros(len(self), np.int64)
+        if self._recipe.changes_labels:
+            for client in range(len(self)):
+                seen = self.client_labels(client, split)
+                changed[client] = (seen != self.client_labels(client, split, true=True)).sum()
+        return changed
+
     def sizes(self, split: str = "train") -> np.ndarray:
+        """Each client's number of rows."""
         return np.diff(self._group(split)[1])
 
     def label_counts(self, split: str = "train") -> np.ndarray:
-        """Rows per client and class, with columns in the order of `classes`."""
-        clients, classes = self.num_clients, len(self.classes)
+        """Rows per client and true class, with columns in the order of `classes`."""
+        check_split(split, self.splits)
+        return self.count(self._labels[split], len(self.classes), split)
+
+    def count(self, codes: np.ndarray, classes: int, split: str = "train") -> np.ndarray:
+        """Rows per client and kind, given each row's kind as a number below `classes`."""
+        clients = self.num_clients
         if clients * classes > MAX_COUNTS:
             raise ValueError(
                 f"{clients:,} x {classes:,} counts is past the limit of {MAX_COUNTS:,}"
             )
         owner = self.owners(split)
-        cells = (owner * classes + self._labels[split])[owner != NOT_IN_SPLIT]
+        cells = (owner * classes + codes)[owner != NOBODY]
         return np.bincount(cells, minlength=clients * classes).reshape(clients, classes)
 
     def _group(self, split: str) -> tuple[np.ndarray, np.ndarray]:
         check_split(split, self.splits)
         if split not in self._grouped:
-            keys = self._owners[split] - NOT_IN_SPLIT
+            keys = self._owners[split] - NOBODY
             ends = np.cumsum(np.bincount(keys, minlength=self.num_clients + 1))
             self._grouped[split] = stable_order(keys), ends
         return self._grouped[split]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one npz file, at exactly this path."""
-        header = {
-            "format_version": FORMAT_VERSION,
+    def _header(self) -> dict[str, Any]:
+        return {
             **self.identity,
             "classes": self.classes,
             "moved_rows": self.moved_rows,
             "client_names": self.client_names,
         }
+
+    def _checksum(self) -> str:
+        """Covers all that the fingerprint does not: the labels, and the rest of the header."""
+        digest = hashlib.sha256(json.dumps(self._header(), sort_keys=True).encode())
+        for split in self.splits:
+            digest.update(np.ascontiguousarray(self._labels[split], "<i4").data)
+        return digest.hexdigest()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one npz file, at exactly this path."""
+        header = self._header() | {"format_version": FORMAT_VERSION, "checksum": self._checksum()}
         arrays: dict[str, Any] = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         for split, owner in self._owners.items():
             arrays[f"{split}_owners"] = owner.astype(np.min_scalar_type(-self.num_clients))
@@ -153,7 +223,7 @@ class Partition:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Partition":
-        """Open a saved partition, and check its assignment against its fingerprint."""
+        """Open a saved partition. Raises ValueError if it is damaged or was altered."""
         import zipfile
         import zlib
 
@@ -180,4 +250,7 @@ class Partition:
             )
         if loaded.fingerprint != header["fingerprint"]:
             raise ValueError("its assignment does not match its fingerprint")
+        is_format_1 = header["format_version"] == 1 and "checksum" not in header
+        if not is_format_1 and header["checksum"] != loaded._checksum():
+            raise ValueError("its labels or its header do not match its checksum")
         return loaded

@@ -1,17 +1,31 @@
-"""Running a recipe on labels: the one way in which a Partition is made."""
+"""Running a recipe on labels: the one way in which rows are dealt."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..common.labels import as_numpy, encode
-from ..schemes import SCHEMES
-from ..schemes.matching import follow, hold_out
-from ..schemes.rows import Problem, stream
-from .partition import NOT_IN_SPLIT, Partition
+from ..schemes.long_tail import long_tail
+from ..schemes.matching import follow, hold_out, hold_out_locally
+from ..schemes.rows import NOBODY, Problem, stream
+from .given import dealt_by, owners_from_lists
+from .partition import Partition
 from .recipe import MAX_CLIENTS, Recipe
+from .relabelling import check_relabelling
+from .strata import Strata, strata_of_column
+from .units import Units, group_rows
+
+
+@dataclass(frozen=True)
+class Data:
+    """What a recipe is run on. Features and columns are fetched only if it needs them."""
+
+    task: str
+    labels: Strata
+    features: Callable[[str], Any]  # of a split; None if there are none
+    column: Callable[[str], Mapping[str, Any]]  # from a name to each split's values
 
 
 def partition(
@@ -27,108 +41,186 @@ def partition(
     test_groups: Any = None,
     validation_groups: Any = None,
     num_clients: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     **parameters: Any,
 ) -> Partition:
-    """Assign every row to one of `num_clients` (default 10) clients.
+    """Deal rows to `num_clients` (default 10) clients from their class `labels` alone.
 
-    Only `covariate` reads `features`, and only `natural` reads `groups`, each row's hospital,
-    writer or the like. docs/schemes.md lists the `parameters`.
+    Gives a `Partition`. Only `covariate` reads `features`. `groups` holds each row's hospital,
+    patient or the like, and stands for whichever column `by`, `keep_together` or `stratify`
+    names. docs/schemes.md lists the `parameters`.
     """
-    return apply_recipe(
-        Recipe.of(scheme, num_clients=num_clients, seed=seed, **parameters),
-        _given(train=labels, test=test_labels, validation=validation_labels),
-        _given(train=features, test=test_features, validation=validation_features),
-        _given(train=groups, test=test_groups, validation=validation_groups),
-    )
+    recipe = Recipe.of(scheme, num_clients=num_clients, seed=seed, **parameters)
+    all_labels = {"train": labels, "test": test_labels, "validation": validation_labels}
+    all_features = {"train": features, "test": test_features, "validation": validation_features}
+    all_groups = {"train": groups, "test": test_groups, "validation": validation_groups}
+    classes = Strata(*encode({k: v for k, v in all_labels.items() if v is not None}))
+    if len(recipe.grouping_columns) > 1:
+        raise ValueError("groups can stand for one column; for more, give load_federation a table")
+
+    def column(name: str) -> dict[str, Any]:
+        for split, codes in classes.codes.items():
+            if all_groups[split] is None or len(all_groups[split]) != len(codes):
+                argument = "groups" if split == "train" else f"{split}_groups"
+                raise ValueError(f"{recipe.variant} needs {argument}, one for each label")
+        return {split: all_groups[split] for split in classes.codes}
+
+    return apply_recipe(recipe, Data("classification", classes, all_features.get, column))
 
 
-def _given(**splits: Any) -> dict[str, Any]:
-    return {name: values for name, values in splits.items() if values is not None}
+def apply_recipe(recipe: Recipe, data: Data) -> Partition:
+    """The steps in order: `test_fraction`, the long tail, the scheme, local hold-outs."""
+    _check_fits(recipe, data)
+    codes = {k: v for k, v in data.labels.codes.items() if recipe.source_split(k) == k}
+    strata = data.labels
+    if recipe.stratify:
+        strata = strata_of_column(data.column(recipe.stratify), recipe.stratify)
+    recipe, client_names, clients = _own_clients(recipe, data, codes)
+    units = {
+        split: Units(
+            np.arange(len(labels)),
+            labels,
+            strata.codes[split],
+            clients.get(split),
+            _features(recipe, data, split),
+        )
+        for split, labels in codes.items()
+    }
+    members = None
+    if isinstance(recipe.keep_together, str):
+        units, members = group_rows(units, data.column(recipe.keep_together), recipe.keep_together)
+    totals = {split: len(part.numbers) for split, part in units.items()}
+
+    if recipe.test_fraction:
+        # Seed 0 whatever the recipe's: all partitions of one source are tested on the same rows.
+        held = hold_out(units["train"].labels, recipe.test_fraction, stream(0, "hold-out"))
+        units |= {"train": units["train"].subset(~held), "test": units["train"].subset(held)}
+    if recipe.long_tail:
+        kept = long_tail(units["train"].labels, recipe.long_tail, stream(recipe.seed, "long tail"))
+        units["train"] = units["train"].subset(kept)
+    dealt, moved = _assign(recipe, units)
+    dealt |= _local_hold_outs(recipe, dealt["train"], units["train"].labels)
+
+    owners = {}
+    for split, owner in dealt.items():
+        origin, numbers = recipe.source_split(split), units.get(split, units["train"]).numbers
+        if len(numbers) < totals[origin]:
+            owner, subset = np.full(totals[origin], NOBODY, np.int32), owner
+            owner[numbers] = subset
+        owners[split] = owner if members is None else owner[members[origin]]
+
+    def by_split(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {split: values[recipe.source_split(split)] for split in owners}
+
+    made = Partition(recipe, owners, by_split(codes), data.labels.names, moved, client_names)
+    if recipe.stratify:
+        made.strata = Strata(strata.names, by_split(strata.codes))
+    if recipe.unseen_clients and recipe.unseen_clients >= np.count_nonzero(made.sizes()):
+        raise ValueError(f"unseen_clients={recipe.unseen_clients} leaves no client to train")
+    return made
 
 
-def apply_recipe(
-    recipe: Recipe,
-    labels: Mapping[str, Any],
-    features: Mapping[str, Any],
-    groups: Mapping[str, Any],
-) -> Partition:
-    classes, codes = encode(labels)
-    if not len(codes.get("train", ())):
+def _check_fits(recipe: Recipe, data: Data) -> None:
+    if not len(data.labels.codes.get("train", ())):
         raise ValueError("there are no training rows to partition")
-    arrays = {k: as_numpy(v) for k, v in features.items()} if recipe.scheme == "covariate" else {}
-    client_names: list[Any] = []
-    group_codes: dict[str, np.ndarray] = {}
-    if recipe.scheme == "natural":
-        client_names, group_codes = _natural_clients(recipe, codes, groups)
-        recipe = replace(recipe, num_clients=len(client_names))
+    if recipe.test_fraction and "test" in data.labels.codes:
+        raise ValueError("test_fraction is for data without a test split, and this has one")
+    for name in ("long_tail", "label_noise", "concept_groups"):
+        if getattr(recipe, name) and data.task != "classification":
+            raise ValueError(f"{name} needs classes, and this data's task is {data.task}")
+    if data.task == "unlabelled" and recipe.declaration.needs == "labels" and not recipe.stratify:
+        raise ValueError(
+            f"{recipe.scheme} skews labels, and this data has none: name a column to skew with "
+            "stratify= or --stratify"
+        )
+    check_relabelling(recipe, len(data.labels.names))
+
+
+def _features(recipe: Recipe, data: Data, split: str) -> np.ndarray | None:
+    values = data.features(split) if recipe.declaration.needs == "features" else None
+    if values is None:
+        return None
+    features, rows = np.atleast_1d(as_numpy(values)), len(data.labels.codes[split])
+    if len(features) != rows:
+        argument = "features" if split == "train" else f"{split}_features"
+        raise ValueError(f"{argument} has {len(features)} rows for {rows} labels")
+    return features
+
+
+def _own_clients(
+    recipe: Recipe, data: Data, codes: Mapping[str, np.ndarray]
+) -> tuple[Recipe, list[Any], dict[str, np.ndarray]]:
+    """Where the data or the user says whose each row is: the clients' names, and those owners."""
+    if recipe.declaration.needs != "clients" or (recipe.given and recipe.given.function):
+        return recipe, [], {}
+    if recipe.given:
+        origin, names, owners = "the given split", list(recipe.given.client_names), {}
+        for split, clients in recipe.given.rows.items():
+            if split not in codes:
+                raise ValueError(
+                    f"the given split lists {split} rows, and the data has none to use"
+                )
+            owners[split] = owners_from_lists(clients, len(codes[split]), split)
+        count = len(recipe.given.rows["train"])
+    else:
+        origin, values = repr(recipe.parameters["by"]), data.column(recipe.parameters["by"])
+        names, owners = encode({k: values[k] for k in codes}, f"values of {origin}", MAX_CLIENTS)
+        count = len(names)
+    if recipe.num_clients not in (None, count):
+        raise ValueError(
+            f"num_clients={recipe.num_clients}, but {origin} has {count} values; omit it"
+        )
+    return replace(recipe, num_clients=count), names, owners
+
+
+def _assign(recipe: Recipe, units: Mapping[str, Units]) -> tuple[dict[str, np.ndarray], int]:
+    """Each unit's client in every split, and how many units moved to reach `min_size`."""
     assert recipe.num_clients is not None
+    scheme = recipe.declaration
     problem = Problem(
-        codes,
+        {split: part.strata for split, part in units.items()},
         recipe.num_clients,
         recipe.min_size,
         stream(recipe.seed, "train"),
-        arrays,
-        group_codes,
+        {split: part.features for split, part in units.items() if part.features is not None},
+        {split: part.clients for split, part in units.items() if part.clients is not None},
     )
-    if not recipe.test_fraction:
-        owners, moved = _assign(recipe, problem)
-        return Partition(recipe, owners, codes, classes, moved, client_names)
-
-    if "test" in codes:
-        raise ValueError("test_fraction is for data without a test split, and this has one")
-    # Seed 0 whatever the recipe's: all partitions of one source are tested on the same rows.
-    held = hold_out(codes["train"], recipe.test_fraction, stream(0, "hold-out"))
-    owners, moved = _assign(recipe, _split_off(problem, held))
-    for split, members in (("train", ~held), ("test", held)):
-        spread = np.full(len(held), NOT_IN_SPLIT, np.int32)
-        spread[members] = owners[split]
-        owners[split] = spread
-    return Partition(recipe, owners, codes | {"test": codes["train"]}, classes, moved, client_names)
-
-
-def _assign(recipe: Recipe, problem: Problem) -> tuple[dict[str, np.ndarray], int]:
-    rows, needed = len(problem.train), problem.num_clients * recipe.min_size
-    if rows < needed or (rows < problem.num_clients and recipe.scheme != "natural"):
+    what = f"values of {recipe.keep_together!r}" if recipe.keep_together else "rows"
+    needed = problem.num_clients * max(recipe.min_size, 0 if scheme.needs == "clients" else 1)
+    if len(problem.train) < needed:
         raise ValueError(
-            f"{rows} training rows are too few for {problem.num_clients} clients with "
-            f"min_size={recipe.min_size}: that takes {max(needed, problem.num_clients)} rows"
+            f"{len(problem.train)} training {what} are too few for {problem.num_clients} clients "
+            f"with min_size={recipe.min_size}: that takes {needed} {what}"
         )
-    outcome = SCHEMES[recipe.scheme].assign(problem, **recipe.parameters)
+    if recipe.given and recipe.given.function:
+        problem = dealt_by(recipe.given.function, problem)
+    outcome = scheme.assign(problem, **scheme.defaults | recipe.parameters)
     owners, strata = dict(outcome.owners), outcome.strata or problem.labels
+    if owners["train"].max() == NOBODY:
+        raise ValueError("the given split uses no training row")
     for split in strata.keys() - owners.keys():
         random = stream(recipe.seed, split)
         owners[split] = follow(owners["train"], strata["train"], strata[split], random)
     return owners, outcome.moved
 
 
-def _split_off(problem: Problem, held: np.ndarray) -> Problem:
-    def cut(splits: dict[str, Any]) -> dict[str, Any]:
-        if "train" not in splits:
-            return splits
-        if len(splits["train"]) != len(held):
-            raise ValueError(f"features has {len(splits['train'])} rows for {len(held)} labels")
-        return splits | {"train": splits["train"][~held], "test": splits["train"][held]}
-
-    return replace(
-        problem,
-        labels=cut(problem.labels),
-        features=cut(problem.features),
-        groups=cut(problem.groups),
-    )
-
-
-def _natural_clients(
-    recipe: Recipe, labels: Mapping[str, np.ndarray], groups: Mapping[str, Any]
-) -> tuple[list[Any], dict[str, np.ndarray]]:
-    column = recipe.parameters["by"]
-    names, codes = encode(groups, f"values of {column!r}", MAX_CLIENTS)
-    for split, values in labels.items():
-        if split not in codes or len(codes[split]) != len(values):
-            argument = "groups" if split == "train" else f"{split}_groups"
-            raise ValueError(f"the natural scheme needs {argument}, one for each label")
-    if recipe.num_clients not in (None, len(names)):
-        raise ValueError(
-            f"num_clients={recipe.num_clients}, but {column!r} has {len(names)} values; omit it"
-        )
-    return names, {split: codes[split] for split in labels}
+def _local_hold_outs(
+    recipe: Recipe, owner: np.ndarray, labels: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The owners of the training units in each split that clients set aside, and in train."""
+    fractions = {"test": recipe.local_test_fraction, "validation": recipe.validation_fraction}
+    if not any(fractions.values()):
+        return {}
+    sizes = np.bincount(owner[owner != NOBODY])
+    spare = np.maximum(sizes - max(1, recipe.min_size), 0)
+    owners = {}
+    for split, fraction in fractions.items():
+        if not fraction:
+            continue
+        taken = np.minimum(np.floor(sizes * fraction + 0.5).astype(np.int64), spare)
+        if not taken.any():
+            raise ValueError(f"no client is large enough to set aside {fraction:g} for {split}")
+        held = hold_out_locally(owner, labels, taken, stream(recipe.seed, f"local {split}"))
+        owners[split], owner = np.where(held, owner, NOBODY), np.where(held, NOBODY, owner)
+        spare -= taken
+    return owners | {"train": owner}

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from ..common.files import atomic_path
-from ..schemes import SCHEMES
 from .recipe import Recipe
 
 PINS_FILE = Path(__file__).parents[1] / "pins.json"
@@ -22,6 +21,7 @@ def read_pins() -> dict[str, dict[str, str]]:
 
 
 def add_pins(dataset: str, found: dict[str, str]) -> None:
+    """Add to a dataset's pins. Those that exist are never replaced."""
     pins = read_pins()
     pins[dataset] = found | pins.get(dataset, {})
     with atomic_path(PINS_FILE) as partial:
@@ -29,8 +29,9 @@ def add_pins(dataset: str, found: dict[str, str]) -> None:
 
 
 def check_pins(dataset: str, source_digest: str, recipe: Recipe, fingerprint: str) -> None:
+    """Raise a PinError if the digest, or this variant's fingerprint, is not the pinned one."""
     pins, found = read_pins().get(dataset, {}), {"source_digest": source_digest}
-    if recipe.scheme in SCHEMES and recipe.scheme_version == SCHEMES[recipe.scheme].version:
+    if recipe.is_reproducible:
         found[recipe.variant] = fingerprint
     for key, value in found.items():
         if pins.get(key, value) != value:

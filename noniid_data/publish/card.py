@@ -1,6 +1,5 @@
 """A release's dataset card: the text of `hub_cards`, filled in."""
 
-import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +11,13 @@ from typing import Any
 import yaml
 
 from ..common.markup import escaped, markdown_table
-from ..common.results import Result
+from ..common.results import Result, rounds_done
 from ..partitions.partition import Partition
 from ..release.manifest import CARD, FIGURE, Manifest, client_path
 from ..sources.catalogue import CATALOGUE
+from .hub_rules import check_license
 
-MAX_CONFIGS = 4000  # the Hub viewer's limit
+MAX_CONFIGS = 1100  # at about 500 bytes each, so that the card stays small enough to push
 _MAX_DRAWN, _MAX_LISTED_CLIENTS, _MAX_LISTED_CLASSES = 12, 100, 100
 
 
@@ -31,15 +31,14 @@ class About:
     results: list[Result]
 
     def __post_init__(self) -> None:
-        if self.license and not re.fullmatch(r"[a-z0-9][a-z0-9.-]*", self.license):
-            raise ValueError(
-                f"license must be a Hub identifier such as cc-by-4.0, not {self.license!r}"
-            )
+        if self.license:
+            check_license(self.license)
 
 
 def write_card(
     folder: Path, manifest: Manifest, partitions: Sequence[Partition], about: About
 ) -> None:
+    """Write README.md and its figure."""
     from ..skew.plots import label_grid, save
 
     save(label_grid(partitions[:_MAX_DRAWN], manifest.classes), folder / FIGURE)
@@ -56,7 +55,7 @@ def write_card(
         title=escaped(title),
         description="\n\n".join(text.strip() for text in paragraphs if text),
         usage=_usage(manifest, configs, about.repo or "OWNER/NAME"),
-        label=escaped(manifest.label),
+        published="\n".join(f"- {escaped(line)}" for line in manifest.published()),
         classes=_classes(manifest),
         source_digest=manifest.source_digest,
         variants=_variants(manifest, partitions),
@@ -65,10 +64,11 @@ def write_card(
         licence=f"The data's licence is `{licence}`. {(family | entry).get('terms', '')}".strip(),
         citations="\n".join(f"- {texts['citations'][key]}" for key in cited),
     )
+    is_image_classes = manifest.layout.images and manifest.task == "classification"
     metadata: dict[str, Any] = {
         "pretty_name": f"{title}: federated partitions",
         "license": licence,
-        **({"task_categories": ["image-classification"]} if manifest.layout.images else {}),
+        **({"task_categories": ["image-classification"]} if is_image_classes else {}),
         "tags": ["federated-learning", "non-iid", "noniid-data"],
         "configs": [config for config, _ in configs.values()],
         "dataset_info": [info for _, info in configs.values()],
@@ -89,9 +89,8 @@ def _configs(manifest: Manifest) -> dict[str, tuple[dict[str, Any], dict[str, An
         for split, client in sorted(manifest.shares(variant), key=lambda share: share[1]):
             groups.setdefault(variant, (variant, {}, "*"))[1].setdefault(split, []).append(client)
             if per_client:
-                groups.setdefault(f"{variant}-client_{client}", (variant, {}, client))[1][split] = [
-                    client
-                ]
+                own = groups.setdefault(f"{variant}-client_{client}", (variant, {}, client))
+                own[1][split] = [client]
     configs: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {}
     for name, (variant, clients, pattern) in groups.items():
         sizes = manifest.variants[variant].sizes
@@ -116,25 +115,20 @@ def _configs(manifest: Manifest) -> dict[str, tuple[dict[str, Any], dict[str, An
 
 
 def _usage(manifest: Manifest, configs: dict[str, Any], repo: str) -> str:
-    variant = "dirichlet" if "dirichlet" in manifest.variants else next(iter(manifest.variants))
-    recipe = manifest.variants[variant].recipe
+    needs = {name: v.recipe.declaration.needs for name, v in manifest.variants.items()}
+    variant = min(needs, key=lambda name: needs[name] != "labels")
     client = next(k for split, k in manifest.shares(variant) if split == "train")
     config = f"{variant}-client_{client}"
     own_copy = manifest.index_only and not manifest.in_catalogue
     values = {
         "repo": repr(repo),
         "dataset": repr(f"path/to/{manifest.dataset}" if own_copy else manifest.dataset),
-        "arguments": ", ".join(
-            [repr(recipe.scheme), f"client={client}"]
-            + [f"{k}={v!r}" for k, v in recipe.changes.items()]
-        ),
+        "arguments": f"{variant!r}, client={client}",
         "selection": repr(config)
         if config in configs
         else f"data_files={client_path(variant, 'train', client)!r}",
-        "label": repr(manifest.label),
+        "label": repr(manifest.label or "label"),
     }
-    if own_copy:
-        values["arguments"] += f", label={manifest.label!r}" * (manifest.label != "label")
     parts = ["usage.md"]
     if manifest.index_only:
         is_cifar = manifest.in_catalogue and manifest.dataset == "cifar10"
@@ -143,9 +137,14 @@ def _usage(manifest: Manifest, configs: dict[str, Any], repo: str) -> str:
 
 
 def _classes(manifest: Manifest) -> str:
+    if not manifest.classes:
+        return f"The task is {manifest.task}, so there are no classes."
     shown = list(manifest.classes.items())[:_MAX_LISTED_CLASSES]
     names = [escaped(name if name == str(value) else f"{value}: {name}") for value, name in shown]
-    return "; ".join(names) + "; …" * (len(manifest.classes) > len(shown))
+    if len(manifest.classes) > len(shown):
+        names.append("…")
+    heading = "Labels, several to a row" if manifest.task == "multilabel" else "Classes"
+    return f"{heading}: {'; '.join(names)}"
 
 
 def _variants(manifest: Manifest, partitions: Sequence[Partition]) -> str:
@@ -173,7 +172,7 @@ def _sizes(manifest: Manifest) -> str:
         for client in range(min(clients, _MAX_LISTED_CLIENTS))
     ]
     splits = " / ".join(dict.fromkeys(split for v in variants.values() for split in v.sizes))
-    more = f"; `manifest.json` has all {clients:,} clients" * (clients > len(rows))
+    more = f"; `manifest.json` has all {clients:,} clients" if clients > len(rows) else ""
     return f"Rows as {splits}{more}.\n\n{markdown_table(['client', *variants], rows)}"
 
 
@@ -184,9 +183,9 @@ def _results(partitions: Sequence[Partition], results: list[Result]) -> str:
             partition.recipe.variant,
             run["algorithm"],
             run["settings"]["epochs"],
-            len(run["history"]),
+            rounds_done(run),
             run["settings"]["seed"],
-            f"{100 * run['history'][-1]['accuracy']:.2f}",
+            _outcome(run),
             ", ".join(
                 ["as published" if run["as_published"] else "paper's text"]
                 + [f"{name}={value}" for name, value in run["departures"].items()]
@@ -200,3 +199,9 @@ def _results(partitions: Sequence[Partition], results: list[Result]) -> str:
     return (
         Template(_text("results.md")).substitute(table=markdown_table(header, rows)) if rows else ""
     )
+
+
+def _outcome(run: Result) -> str:
+    if "diverged" in run:
+        return f"diverged in round {run['diverged']['round']}"
+    return f"{100 * run['history'][-1]['accuracy']:.2f}"

@@ -27,6 +27,7 @@ class Pushed:
     deletions: list[str] = field(default_factory=list)
     commit: str | None = None
     already_published: bool = False
+    published: list[str] = field(default_factory=list)  # what the release holds, in sentences
 
 
 def push(
@@ -46,8 +47,10 @@ def push(
     if not local.is_dir():
         raise ValueError(f"there is no folder {folder}")
     hub = Repository(repo)
-    publisher = _Publisher(local, verify(local).manifest, hub, tag, public)
-    return with_retries(lambda: publisher.attempt(dry_run), lambda: hub.commits_made, repo)
+    manifest = verify(local).manifest
+    publisher = _Publisher(local, manifest, hub, tag, public)
+    pushed = with_retries(lambda: publisher.attempt(dry_run), lambda: hub.commits_made, repo)
+    return replace(pushed, published=manifest.published())
 
 
 class _Publisher:

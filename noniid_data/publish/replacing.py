@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..release.manifest import MANIFEST
-from ..release.reader import Release
+from ..release.manifest import CARD, MANIFEST
+from ..release.reader import Release, sha256_of
 
 
 @contextmanager
@@ -45,6 +45,11 @@ def _check_replaceable(out: Path) -> None:
     if not (out / MANIFEST).is_file():
         raise ValueError(f"{out} exists and is not a release, so it will not be overwritten")
     release = Release(out)
+    if (out / CARD).is_file() and sha256_of(out / CARD) != release.manifest.files[CARD].sha256:
+        raise ValueError(
+            f"{out / CARD} was edited by hand, and a rebuild would discard that. Move it out of "
+            "the folder, and give your text as --description"
+        )
     for name in release.present_files():
         if name not in release.manifest.files and Path(name).name not in (MANIFEST, ".DS_Store"):
             raise ValueError(

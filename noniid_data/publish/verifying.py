@@ -2,28 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
+import pyarrow as pa
 
 from ..clients.generation import GeneratedFederation, generate
-from ..partitions.partition import NOT_IN_SPLIT, Partition
+from ..clients.shifts import seen_labels
+from ..partitions.exchange import recipe_for
+from ..partitions.partition import Partition
 from ..partitions.pins import check_pins
-from ..release.federation import checked_source
+from ..release.federation import checked_source, points_to_paths
 from ..release.manifest import CARD, FIGURE, Manifest, assignment_path, client_path
-from ..release.reader import Release, ReleaseError
-from ..schemes import SCHEMES
+from ..release.reader import Release, ReleaseError, is_data_file
+from ..schemes.rows import NOBODY
 from ..sources import PathLike, open_source
 from ..sources.catalogue import CATALOGUE
-from ..sources.source import Source
-from ..sources.table import TableRows
+from ..sources.options import Label
+from ..sources.source import Source, value_bytes
+from .contents import Contents
+from .stripping import stripped
+from .threads import for_each_file
 
 
 @dataclass(frozen=True)
 class Verified:
+    """What `verify` checked."""
+
     manifest: Manifest
-    regenerated: list[str]  # the variants that were also compared with the source
+    regenerated: list[str]  # the variants whose recipes were run again on the source
+    has_source: bool  # whether every published column was compared with the source
 
 
 def verify(
@@ -32,59 +41,99 @@ def verify(
     *,
     source: Any = None,
     root: PathLike | None = None,
-    label: str | None = None,
+    label: Label | None = None,
     feature_columns: Sequence[str] | None = None,
+    task: str | None = None,
+    header: bool | None = None,
 ) -> Verified:
-    """Raise a ValueError that names the file or client at fault, if there is one.
+    """Check a release folder, or a Hub repository at `revision`, and say what was checked.
 
-    `source` is the data that the release was built from. A catalogue dataset is used without
-    being named, if it is under `root` or in the cache; it is never downloaded.
+    Raises a ValueError that names the file or client at fault, if there is one. `source` is the
+    data that the release was built from, which is read as it was then. A catalogue dataset is
+    used without being named, if it is under `root` or in the cache; it is never downloaded.
     """
     release = Release(repo, revision)
     manifest = release.manifest
     for name in release.present_files():
         # The card's configs would pick up a stray data file.
-        if name.startswith("data/") and name.endswith(".parquet") and name not in manifest.files:
+        if is_data_file(name) and name not in manifest.files:
             raise ReleaseError(f"{name} is in {release.name} but not in its manifest")
     for name in (CARD, FIGURE):
         release.fetch(name)
-    data = None if source is None else open_source(source, root, label, feature_columns)
-    if data is None and manifest.in_catalogue and manifest.dataset in CATALOGUE:
-        try:
-            data = open_source(manifest.dataset, root, download=False)
-        except FileNotFoundError:
-            data = None
-    data = checked_source(release, data) if data else None
+    reading = {"label": label, "feature_columns": feature_columns, "task": task, "header": header}
+    data = _source(release, source, root, reading)
 
-    regenerated = []
-    for name, listed in tqdm(manifest.variants.items(), "verifying", leave=False, disable=None):
-        partition, recipe = release.partition(name), listed.recipe
+    partitions, federations, regenerated = {}, {}, []
+    for name, listed in manifest.variants.items():
+        partitions[name] = partition = release.partition(name)
         if manifest.in_catalogue:
-            check_pins(manifest.dataset, manifest.source_digest, recipe, listed.fingerprint)
+            check_pins(manifest.dataset, manifest.source_digest, listed.recipe, listed.fingerprint)
         _check_assignment(name, partition, listed.sizes)
-        is_current = (
-            recipe.scheme in SCHEMES and SCHEMES[recipe.scheme].version == recipe.scheme_version
-        )
-        if data and is_current:
+        if data and listed.recipe.is_reproducible:
             _check_regenerates(name, partition, data)
             regenerated.append(name)
-        expected = GeneratedFederation(data, recipe) if data and is_current else None
-        for split, client in manifest.shares(name):
-            _check_client(release, name, partition, split, client, expected)
-    return Verified(manifest, regenerated)
+        if data:
+            federations[name] = GeneratedFederation(data, recipe_for(partition))
+    contents = Contents(data, _source_columns(manifest, data)) if data else None
+
+    def check(variant: str, split: str, client: int) -> None:
+        table = release.table(variant, split, client)
+        fault = f"{client_path(variant, split, client)}: client {client}"
+        if manifest.columns is not None and set(table.column_names) != manifest.columns_of(variant):
+            raise ReleaseError(f"{fault} has other columns than the manifest lists")
+        if points_to_paths(table):
+            raise ReleaseError(f"{fault} refers to files outside the release")
+        _check_assigned(fault, table, manifest, partitions[variant], split, client)
+        if contents:
+            _check_columns(fault, table, contents.table(federations[variant], split, client))
+
+    for_each_file(manifest, check, "verifying")
+    return Verified(manifest, regenerated, data is not None)
+
+
+def _source(
+    release: Release, given: Any, root: PathLike | None, reading: dict[str, Any]
+) -> Source | None:
+    manifest = release.manifest
+    if given is not None:
+        source = checked_source(release, partial(open_source, given, root), reading)
+    elif manifest.in_catalogue and manifest.dataset in CATALOGUE:
+        try:
+            source = checked_source(
+                release, partial(open_source, manifest.dataset, root, False), {}
+            )
+        except FileNotFoundError:
+            return None
+    else:
+        return None
+    # The digest covers the values of x and y, and not their names.
+    is_named_alike = manifest.classes == source.classes and (
+        manifest.index_only or manifest.layout == source.layout
+    )
+    if manifest.columns is not None and not is_named_alike:
+        raise ReleaseError(f"{release.name} names other classes or categories than the source has")
+    return source
+
+
+def _source_columns(manifest: Manifest, source: Source) -> list[str]:
+    names = source.splits["train"].column_names or source.layout.columns
+    if manifest.columns is None:
+        return [] if manifest.index_only else names
+    return [name for name in manifest.columns if name in names]
 
 
 def _check_assignment(name: str, partition: Partition, sizes: dict[str, list[int]]) -> None:
     """One owner a row makes clients disjoint; here, that every row has one."""
-    holders: dict[str, np.ndarray] = {}
     for split in partition.splits:
-        owners, of = partition.owners(split), partition.recipe.source_split(split)
-        if ((owners < NOT_IN_SPLIT) | (owners >= len(partition))).any():
+        owners = partition.owners(split)
+        if ((owners < NOBODY) | (owners >= len(partition))).any():
             raise ReleaseError(f"{assignment_path(name)} gives {split} rows to no known client")
-        holders[of] = holders.get(of, 0) + (owners != NOT_IN_SPLIT).astype(int)
-    for split, counts in holders.items():
-        for row in np.flatnonzero(counts != 1)[:1]:
-            raise ReleaseError(f"in {name}, {split} row {row} has {counts[row]} clients, not one")
+    for split, counts in partition.holders().items():
+        wrong = np.flatnonzero(counts > 1 if partition.recipe.may_drop_rows else counts != 1)
+        if len(wrong):
+            raise ReleaseError(
+                f"in {name}, {split} row {wrong[0]} has {counts[wrong[0]]} clients, not one"
+            )
     if {split: partition.sizes(split).tolist() for split in partition.splits} != sizes:
         raise ReleaseError(
             f"the manifest's sizes for {name} are not those of {assignment_path(name)}"
@@ -100,26 +149,25 @@ def _check_regenerates(name: str, partition: Partition, source: Source) -> None:
         )
 
 
-def _check_client(
-    release: Release,
-    name: str,
-    partition: Partition,
-    split: str,
-    client: int,
-    expected: GeneratedFederation | None,
+def _check_assigned(
+    fault: str, table: pa.Table, manifest: Manifest, partition: Partition, split: str, client: int
 ) -> None:
-    manifest, table = release.manifest, release.table(name, split, client)
-    fault = f"{client_path(name, split, client)}: client {client}"
-    indices, values = partition.indices(client, split), np.array(partition.classes)
-    share = expected.client(client, split) if expected else None
-    y = share.y if share is not None else values[partition._labels[split][indices]]
-    wanted = {"row": indices, "client_id": np.full_like(indices, client), manifest.label: y}
+    indices = partition.indices(client, split)
+    wanted = {"row": indices, "client_id": np.full_like(indices, client)}
+    if manifest.label and manifest.task == "classification":
+        wanted[manifest.label] = seen_labels(partition, client, split)
     for column, cells in wanted.items():
         if column not in table.column_names or not np.array_equal(table[column].to_numpy(), cells):
             raise ReleaseError(f"{fault} has other values in column {column!r} than were assigned")
-    if share is not None and not manifest.index_only:
-        if not set(manifest.layout.columns) <= set(table.column_names):
-            raise ReleaseError(f"{fault} lacks its feature columns")
-        stored = TableRows(table, y, {}, manifest.layout)
-        if stored.feature_digest() != share._rows.feature_digest():
-            raise ReleaseError(f"{fault} has other features than the source")
+
+
+def _check_columns(fault: str, stored: pa.Table, expected: pa.Table) -> None:
+    if odd := set(stored.column_names) ^ set(expected.column_names):
+        raise ReleaseError(f"{fault} and the source do not both have the column {min(odd)!r}")
+    for name in stored.column_names:
+        if stored[name].equals(expected[name]):
+            continue
+        # NaN equals nothing, Parquet changes some types, and format 1 kept images as they came.
+        ours, theirs = (value_bytes(stripped(t[name]).to_pylist()) for t in (stored, expected))
+        if ours != theirs:
+            raise ReleaseError(f"{fault} has other values in column {name!r} than the source")

@@ -2,19 +2,21 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..common.checks import check_format_version, whole_number
+from ..common.checks import check_format_version, known_name, whole_number
 from ..partitions.partition import SPLITS
 from ..partitions.recipe import Recipe
-from ..sources.source import Layout
+from ..sources.options import TASKS, ReadOptions
+from ..sources.source import ADDED_COLUMNS, Layout
 
 FORMAT = "noniid-data release"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, CARD, FIGURE = "manifest.json", "README.md", "labels.png"
-MAX_FILES = 25_000  # the Hub's limit for one commit
-MAX_CLIENTS = 10_000  # and its advice for one folder
+MAX_FILES = 25_000
+MAX_CLIENTS = 10_000  # the Hub's limit for one folder
+READING_KEYS = ("label", "feature_columns", "header", "grouping")
 _MAX_BYTES = 2**26
 _VARIANT = r"[a-z][A-Za-z0-9_.-]{0,200}"
 _SHA256 = r"[0-9a-f]{64}"
@@ -43,18 +45,67 @@ class File:
 
 @dataclass(frozen=True)
 class Manifest:
+    """What a release holds. docs/formats.md describes each field."""
+
     dataset: str
     in_catalogue: bool
     source_digest: str
     classes: dict[int, str]
-    label: str
+    label: str | None
     layout: Layout
     index_only: bool
     variants: dict[str, Variant]
     files: dict[str, File]
+    # Since format 2; the defaults are what format 1 meant.
+    task: str = "classification"
+    columns: list[str] | None = None  # the source's that are published; None for all
+    feature_names: list[str] = field(default_factory=list)
+    client_names: bool = True
+    reading: dict[str, Any] = field(default_factory=dict)  # the `ReadOptions` that were given
+
+    def layout_of(self, variant: str) -> Layout:
+        """How the variant's files make `x`. Noise leaves no category, only its one-hot columns."""
+        if self.variants[variant].recipe.shifts_features and self.layout.categories:
+            return Layout(self.layout.feature_names, self.layout.kind)
+        return self.layout
+
+    def columns_of(self, variant: str) -> set[str]:
+        """All the columns of the variant's files, in format 2."""
+        columns = set(self.columns or ())
+        if not self.index_only:
+            columns = columns - set(self.layout.columns) | set(self.layout_of(variant).columns)
+        return columns | set(ADDED_COLUMNS) | ({self.label} if self.label else set())
+
+    def published(self) -> list[str]:
+        """Exactly what the release gives away, in sentences."""
+        features = [] if self.index_only else self.layout.columns
+        lines = ["Each row's client (client_id) and number in the source (row)."]
+        if self.label:
+            lines.append(f"The label: {self.label}.")
+        if features:
+            lines.append(f"The features: {', '.join(features)}.")
+        if self.columns is None and not self.index_only:
+            lines.append("Every other column of the source, and images' metadata and file names.")
+        elif features and self.layout.images:
+            lines.append("Images keep their pixels, and lose their metadata and file names.")
+        if self.index_only and self.layout.kind == "matrix":
+            lines.append("The names of the feature columns, and none of their values.")
+        if kept := [name for name in self.columns or () if name not in features]:
+            lines.append(f"Other columns, on request: {', '.join(kept)}.")
+        recipes = [variant.recipe for variant in self.variants.values()]
+        if any(recipe.declaration.needs == "clients" for recipe in recipes):
+            lines.append("The clients' names." if self.client_names else "Clients go by number.")
+        return lines
 
     def to_bytes(self) -> bytes:
-        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        """The content of manifest.json."""
+        content: dict[str, Any] = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            **asdict(self),
+        }
+        for name, variant in self.variants.items():
+            content["variants"][name]["recipe"] = variant.recipe.to_dict()
         return json.dumps(content, separators=(",", ":")).encode() + b"\n"
 
     def shares(self, variant: str) -> list[tuple[str, int]]:
@@ -64,6 +115,7 @@ class Manifest:
 
     @classmethod
     def from_bytes(cls, raw: bytes, origin: str) -> "Manifest":
+        """Parse and check a manifest. Errors say that it is that of `origin`."""
         what = f"the {MANIFEST} of {origin}"
         try:
             content = json.loads(raw) if len(raw) <= _MAX_BYTES else {}
@@ -83,12 +135,25 @@ class Manifest:
 
     @classmethod
     def _parse(cls, content: dict[str, Any]) -> "Manifest":
+        later: dict[str, Any] = {}
+        if content["format_version"] > 1:
+            reading = {
+                key: value for key, value in content["reading"].items() if key in READING_KEYS
+            }
+            ReadOptions(**reading)
+            later = {
+                "task": known_name("task", content["task"], TASKS),
+                "columns": [str(name) for name in content["columns"]],
+                "feature_names": [str(name) for name in content["feature_names"]],
+                "client_names": bool(content["client_names"]),
+                "reading": reading,
+            }
         return cls(
             str(content["dataset"]),
             bool(content["in_catalogue"]),
             _matching(_SHA256, content["source_digest"]),
             {int(value): str(name) for value, name in content["classes"].items()},
-            str(content["label"]),
+            None if content["label"] is None else str(content["label"]),
             Layout(**content["layout"]),
             bool(content["index_only"]),
             {_matching(_VARIANT, k): _variant(k, v) for k, v in content["variants"].items()},
@@ -96,16 +161,17 @@ class Manifest:
                 path: File(_matching(_SHA256, file["sha256"]), whole_number(path, file["bytes"], 0))
                 for path, file in content["files"].items()
             },
+            **later,
         )
 
     def _check_paths(self) -> None:
         """Only the layout's own paths may be listed, so none can lead out of the release."""
         expected = {CARD, FIGURE, *map(assignment_path, self.variants)}
         expected |= {client_path(v, *share) for v in self.variants for share in self.shares(v)}
-        for path in sorted(self.files.keys() - expected)[:1]:
-            raise ValueError(f"it lists {path!r}, which is outside the release's layout")
-        for path in sorted(expected - self.files.keys())[:1]:
-            raise ValueError(f"it does not list {path}")
+        if strays := self.files.keys() - expected:
+            raise ValueError(f"it lists {min(strays)!r}, which is outside the release's layout")
+        if missing := expected - self.files.keys():
+            raise ValueError(f"it does not list {min(missing)}")
 
 
 def _variant(name: str, content: dict[str, Any]) -> Variant:

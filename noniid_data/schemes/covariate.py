@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .declaration import count, scheme
 from .projection import MAX_FEATURES, project
 from .rows import Outcome, Problem, ranks, scatter, shuffled_by, stable_order, starts
 
 
-def covariate(problem: Problem, modes: int = 2) -> Outcome:
+@scheme("features", in_paper=True, modes=count(2, "how many groups each class is cut into"))
+def covariate(problem: Problem, modes: int) -> Outcome:
     """Clients share the label distribution but hold different-looking rows of each class."""
     clients, labels, random = problem.num_clients, problem.train, problem.random
     if modes > clients:
@@ -67,7 +69,7 @@ def _find_modes(problem: Problem, modes: int) -> dict[str, np.ndarray]:
 
 def _checked_features(problem: Problem) -> dict[str, Any]:
     flat = {}
-    for name, codes in problem.labels.items():
+    for name in problem.labels:
         argument = "features" if name == "train" else f"{name}_features"
         if name not in problem.features:
             raise ValueError(f"the covariate scheme needs {argument}")
@@ -76,8 +78,6 @@ def _checked_features(problem: Problem) -> dict[str, Any]:
             raise ValueError(
                 f"covariate needs {argument} that are numbers, of one shape for all rows"
             )
-        if len(values) != len(codes):
-            raise ValueError(f"{argument} has {len(values)} rows for {len(codes)} labels")
         if values.shape[1:] != (shape := problem.features["train"].shape[1:]):
             raise ValueError(f"{argument} has rows of shape {values.shape[1:]}, features {shape}")
         if math.prod(shape) > MAX_FEATURES:

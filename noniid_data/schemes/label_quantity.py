@@ -2,11 +2,19 @@
 
 import numpy as np
 
+from .declaration import amount, count, scheme
 from .rows import Outcome, Problem, ranks, scatter, shuffled_by, stable_order
+from .shares import dirichlet_counts
 from .top_up import top_up
 
 
-def label_quantity(problem: Problem, classes_per_client: int = 2) -> Outcome:
+@scheme(
+    "labels",
+    in_paper=True,
+    classes_per_client=count(2, "how many classes a client holds"),
+    share_alpha=amount(None, "a class's holders share it by a Dirichlet draw, and not evenly"),
+)
+def label_quantity(problem: Problem, classes_per_client: int, share_alpha: float | None) -> Outcome:
     """Each client holds a fixed number of classes, shared evenly among their holders."""
     labels, random = problem.train, problem.random
     class_sizes = np.bincount(labels)
@@ -14,12 +22,16 @@ def label_quantity(problem: Problem, classes_per_client: int = 2) -> Outcome:
     held = _seat(holders, problem.num_clients, classes_per_client, random)
 
     seats = shuffled_by(held.ravel(), random)
-    seat_class = held.ravel()[seats]
-    each, extra = np.divmod(class_sizes[seat_class], holders[seat_class])
-    dealt = np.repeat(seats // classes_per_client, each + (ranks(holders) < extra))
+    if share_alpha is None:
+        seat_class = held.ravel()[seats]
+        each, extra = np.divmod(class_sizes[seat_class], holders[seat_class])
+        counts = each + (ranks(holders) < extra)
+    else:
+        counts = _uneven_counts(problem, class_sizes, holders, classes_per_client, share_alpha)
+    dealt = np.repeat(seats // classes_per_client, counts)
     owner = scatter(shuffled_by(labels, random), dealt)
     moved = top_up(problem, owner, held)
-    sizes = np.bincount(owner)
+    sizes = np.bincount(owner, minlength=problem.num_clients)
     if sizes.min() < problem.min_size:
         raise ValueError(
             f"client {sizes.argmin()} reaches only {sizes.min()} rows from its "
@@ -27,6 +39,20 @@ def label_quantity(problem: Problem, classes_per_client: int = 2) -> Outcome:
             "lower min_size or num_clients, or raise classes_per_client"
         )
     return Outcome({"train": owner}, moved)
+
+
+def _uneven_counts(
+    problem: Problem, class_sizes: np.ndarray, holders: np.ndarray, per_client: int, alpha: float
+) -> np.ndarray:
+    """Each seat's rows, class by class: the extended Dirichlet of Li and Lyu (2023).
+
+    A seat first gets its part of `min_size`, so that no draw can leave a client short.
+    """
+    counts = []
+    for size, seats in zip(class_sizes[holders > 0], holders[holders > 0], strict=True):
+        sure = min(size // seats, -(-problem.min_size // per_client))
+        counts.append(sure + dirichlet_counts(alpha, size - sure * seats, seats, problem.random))
+    return np.concatenate(counts)
 
 
 def _count_holders(problem: Problem, class_sizes: np.ndarray, per_client: int) -> np.ndarray:

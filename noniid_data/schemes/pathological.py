@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from .declaration import count, scheme
 from .rows import Outcome, Problem, even_sizes, scatter, stable_order
 from .top_up import top_up
 
 
-def pathological(problem: Problem, shards_per_client: int = 2) -> Outcome:
+@scheme("labels", in_paper=True, shards_per_client=count(2, "how many shards a client gets"))
+def pathological(problem: Problem, shards_per_client: int) -> Outcome:
     """Rows sorted by label are cut into shards, which are dealt at random."""
     total, shards = len(problem.train), problem.num_clients * shards_per_client
     if shards > total:

@@ -6,19 +6,32 @@ from typing import Any
 import numpy as np
 from numpy.random import RandomState  # NumPy freezes this stream, unlike Generator's
 
-_STREAMS = ("train", "test", "validation", "hold-out")
+NOBODY = -1  # the owner of a row that is unused, or that a hold-out moved to another split
+# A stream's number is its position here, so new purposes go at the end.
+_STREAMS = (
+    "train",
+    "test",
+    "validation",
+    "hold-out",
+    "long tail",
+    "local test",
+    "local validation",
+    "unseen",
+    "concepts",
+    "label noise",
+)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What a scheme works on. Labels are class positions, from 0."""
+    """What a scheme works on, by split. Labels are the strata to skew, as positions from 0."""
 
     labels: dict[str, np.ndarray]
     num_clients: int
     min_size: int
     random: RandomState
     features: dict[str, Any] = field(default_factory=dict)
-    groups: dict[str, np.ndarray] = field(default_factory=dict)
+    clients: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def train(self) -> np.ndarray:
@@ -35,6 +48,7 @@ class Outcome:
 
 
 def stream(seed: int, purpose: str, *more: int) -> RandomState:
+    """The random stream of a seed for one purpose, which no other purpose disturbs."""
     return RandomState([seed, _STREAMS.index(purpose), *more])
 
 
@@ -56,6 +70,7 @@ def shuffled_by(keys: np.ndarray, random: RandomState) -> np.ndarray:
 
 
 def starts(sizes: np.ndarray) -> np.ndarray:
+    """Where each of consecutive runs of these sizes begins."""
     return np.cumsum(sizes) - sizes
 
 
@@ -65,6 +80,7 @@ def ranks(sizes: np.ndarray) -> np.ndarray:
 
 
 def even_sizes(total: int, parts: int) -> np.ndarray:
+    """Sizes that sum to `total` and differ by at most one."""
     return total // parts + (np.arange(parts) < total % parts)
 
 

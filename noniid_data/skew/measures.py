@@ -1,5 +1,6 @@
 """How skewed a partition is, in sizes, labels and features. docs/schemes.md has the definitions."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,22 @@ from ..partitions.partitioning import partition
 from .sampling import Sample
 
 
+def strata_counts(ours: Partition, names: Mapping[int, str]) -> tuple[list[str], np.ndarray]:
+    """What was skewed, which is the classes unless `stratify` says otherwise: names and counts."""
+    if ours.strata:
+        counts = ours.count(ours.strata.codes["train"], len(ours.strata.names))
+        return list(map(str, ours.strata.names)), counts
+    return [names.get(value, str(value)) for value in ours.classes], ours.label_counts()
+
+
 def measure_skew(ours: Partition, sample: Sample | None) -> dict[str, Any]:
     """Each measure's value, beside its value for an IID split of the same rows."""
     is_train = ours.owners() >= 0
     clients = min(len(ours), int(is_train.sum()))
-    iid = partition(
-        ours.labels()[is_train], "iid", num_clients=clients, seed=ours.recipe.seed, min_size=0
-    )
-    values, iid_values = _count_measures(ours.label_counts()), _count_measures(iid.label_counts())
+    strata = ours.strata.codes["train"] if ours.strata else ours.labels()
+    iid = partition(strata[is_train], "iid", num_clients=clients, seed=ours.recipe.seed, min_size=0)
+    values = _count_measures(strata_counts(ours, {})[1])
+    iid_values = _count_measures(iid.label_counts())
     if sample:
         dealt = np.random.RandomState(0).permutation(iid.owners())[: len(sample.owners)]
         distances = feature_distances(sample, [sample.owners, dealt])
@@ -42,6 +51,7 @@ def _entropy(shares: np.ndarray) -> np.ndarray:
 
 
 def gini(sizes: np.ndarray) -> float:
+    """0 for equal sizes, and nearly 1 where one holds everything."""
     count = len(sizes)
     return float(np.arange(1 - count, count, 2) @ np.sort(sizes) / (count * sizes.sum()))
 

@@ -1,13 +1,15 @@
-"""Where a dataset comes from: a catalogue name, a path, or objects in memory."""
+"""Where a dataset comes from: a catalogue name, a path, the Hub, or objects in memory."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..common.checks import known_name, plain_name
 from .cache import open_entry
 from .catalogue import CATALOGUE
+from .hub import PREFIX, read_hub
+from .memory import read_object
+from .options import ReadOptions
 from .source import Source
 
 PathLike = str | os.PathLike[str]
@@ -20,22 +22,22 @@ def catalogue_name(dataset: Any) -> str | None:
 
 
 def open_source(
-    dataset: Any,
-    root: PathLike | None = None,
-    label: str | None = None,
-    feature_columns: Sequence[str] | None = None,
-    download: bool = True,
+    dataset: Any, root: PathLike | None = None, download: bool = True, **reading: Any
 ) -> Source:
+    """Read anything that `load_federation` takes as data. `reading` is for `ReadOptions`."""
+    options = ReadOptions(**reading)
     if isinstance(dataset, Source):
         return dataset
     if name := catalogue_name(dataset):
-        if label not in (None, "label") or feature_columns:
+        if options.label not in (None, "label") or options.feature_columns:
             raise ValueError(f"{name} has no columns to choose from; your own tables do")
+        if options.task not in (None, "classification"):
+            raise ValueError(f"the task of {name} is classification")
         return open_entry(CATALOGUE[name], _checked_root(root), download)
     if not isinstance(dataset, str | os.PathLike):
-        from .memory import read_object
-
-        return read_object(dataset, label, feature_columns)
+        return read_object(dataset, options)
+    if isinstance(dataset, str) and dataset.startswith(PREFIX):
+        return read_hub(dataset, options)
     path = Path(dataset).expanduser()
     if dataset == "" or not path.exists():
         if not path.suffix and len(path.parts) < 2 and isinstance(dataset, str):
@@ -43,7 +45,7 @@ def open_source(
         raise ValueError(f"there is no file or folder {dataset}")
     from .paths import read_path
 
-    return read_path(path, label, feature_columns)
+    return read_path(path, options)
 
 
 def _checked_root(root: PathLike | None) -> Path | None:

@@ -1,55 +1,111 @@
 """A Source from arrays of features and labels."""
 
-import re
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..common.images import objects, pixels, stack
-from ..common.labels import as_numpy, class_values
-from .source import ArrayRows, Rows, Source
-from .splits import split_named
+from ..common.labels import as_numpy
+from ..schemes.natural import USUAL_COLUMN
+from .names import split_named, words
+from .options import ReadOptions
+from .parts import Part, client_names, of_each_split
+from .source import ArrayRows, Rows, Source, join, owned
+from .targets import no_target, read_target
 
-_ROLES = dict.fromkeys(("x", "images", "features", "data"), 0) | dict.fromkeys(
-    ("y", "labels", "label", "targets", "target"), 1
-)
+_FEATURE_KEYS = ("x", "images", "features", "data")
+_LABEL_KEYS = ("y", "labels", "label", "targets", "target")
 _CHANNELS = (1, 3, 4)
+_BRIGHT, _NARROWEST = 128, 5
 
 
-def pairs_by_key(arrays: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Features and labels per split, from keys such as `train_images`, `y_test`, or `x` and `y`."""
-    keys: dict[str, dict[int, str]] = {}
+def parts_by_key(name: str, arrays: Mapping[str, Any], options: ReadOptions) -> list[Part]:
+    """A part for each split, from keys such as `train_images`, `y_test`, or `x` and `y`."""
+    keys: dict[str | None, dict[str, str]] = {}
+    unknown = []
     for key in arrays:
-        words = re.split(r"[\W_]+", str(key).lower())
-        roles = [_ROLES[word] for word in words if word in _ROLES]
-        splits = [split for word in words if (split := split_named(word))]
-        if len(roles) == 1 and len(words) == 1 + len(splits):
-            found = keys.setdefault(splits[0] if splits else "train", {})
-            if found.setdefault(roles[0], key) != key:
-                raise ValueError(f"keys {found[roles[0]]!r} and {key!r} name the same thing")
-    if "train" not in keys or any(len(found) < 2 for found in keys.values()):
+        spelled = words(str(key))
+        splits = [split for word in spelled if (split := split_named(word))]
+        rest = [word for word in spelled if not split_named(word)]
+        if len(splits) > 1 or len(rest) != 1 or rest[0] not in _FEATURE_KEYS + _LABEL_KEYS:
+            unknown.append(str(key))
+            continue
+        found = keys.setdefault(splits[0] if splits else None, {})
+        role = "x" if rest[0] in _FEATURE_KEYS else "y"
+        if found.setdefault(role, key) != key:
+            raise ValueError(f"keys {found[role]!r} and {key!r} name the same thing")
+    needed = {"x"} if options.task == "unlabelled" else {"x", "y"}
+    if not keys or any(not needed <= found.keys() for found in keys.values()):
         raise ValueError(
             "each split needs features and labels, under keys such as train_images and "
             f"train_labels, x_train and y_train, or x and y; found {', '.join(map(str, arrays))}"
         )
-    return {split: (arrays[found[0]], arrays[found[1]]) for split, found in keys.items()}
+    if unknown:
+        raise ValueError(
+            f"cannot place the keys {', '.join(unknown)}: only the features and labels of train, "
+            "test and validation are read. Rename them, or pass a dict without them"
+        )
+    if None in keys and "train" in keys:
+        raise ValueError(f"cannot tell which split the key {keys[None]['x']!r} is of")
+    return [
+        Part(
+            name,
+            arrays=(arrays[found["x"]], arrays[found["y"]] if "y" in found else None),
+            split=split or ("train" if len(keys) > 1 else None),
+        )
+        for split, found in keys.items()
+    ]
 
 
-def from_arrays(
-    name: str, pairs: Mapping[str, tuple[Any, Any]], class_names: Sequence[str] = ()
-) -> Source:
-    classes, y = class_values({split: labels for split, (_, labels) in pairs.items()}, class_names)
-    x = {split: _features(features) for split, (features, _) in pairs.items()}
-    for split, values in x.items():
-        if len(values) != len(y[split]):
-            raise ValueError(
-                f"{split} has {len(values)} rows of features for {len(y[split])} labels"
-            )
-    if all(map(_holds_pixels, x.values())):
-        x = {split: values.astype(np.uint8, copy=False) for split, values in x.items()}
-    splits: dict[str, Rows] = {split: ArrayRows(x[split], y[split]) for split in pairs}
-    return Source(name, splits, classes)
+def from_arrays(name: str, parts: Sequence[Part], options: ReadOptions) -> Source:
+    """One source from parts that all hold arrays. It keeps copies, so later edits do not show."""
+    options.refuse_columns(name)
+    for part in parts:
+        assert part.arrays
+        part.arrays = _features(part.arrays[0]), part.arrays[1]
+    splits = of_each_split(parts)
+    x, labels = {}, {}
+    for split, members in splits.items():
+        pairs = [part.arrays for part in members if part.arrays]
+        for part, (features, values) in zip(members, pairs, strict=True):
+            if options.task != "unlabelled" and not hasattr(values, "__len__"):
+                raise ValueError(
+                    f"{part.name} has no labels; if it needs none, say task='unlabelled'"
+                )
+            if options.task != "unlabelled" and len(values) != len(features):
+                raise ValueError(
+                    f"{part.name} has {len(features)} rows of features for {len(values)} labels"
+                )
+        x[split], labels[split] = pairs[0]
+        if len(pairs) > 1:
+            x[split] = join([features for features, _ in pairs])
+            labels[split] = [value for _, values in pairs for value in _listed(values)]
+    if options.task == "unlabelled":
+        target = no_target({split: len(values) for split, values in x.items()})
+    else:
+        class_names = splits["train"][0].class_names
+        target = read_target(labels, options.task, class_names, is_joined=bool(options.layout))
+    are_images = options.layout.images if options.layout else _are_images(list(x.values()))
+    clients = client_names(parts)
+    rows: dict[str, Rows] = {
+        split: ArrayRows(
+            _kept(values, are_images),
+            target.y[split],
+            {USUAL_COLUMN: clients[split].copy} if clients else None,
+            are_images,
+        )
+        for split, values in x.items()
+    }
+    label = None if target.task == "unlabelled" else "label"
+    return Source(name, rows, target.classes, label, task=target.task)
+
+
+def _listed(values: Any) -> list[Any]:
+    if values is None:
+        return []
+    return values if isinstance(values, list) else list(as_numpy(values).tolist())
 
 
 def _features(values: Any) -> np.ndarray:
@@ -58,11 +114,17 @@ def _features(values: Any) -> np.ndarray:
         if isinstance(values[0], str | bytes | dict):
             return objects(values)
         rows = (pixels(row) if hasattr(row, "getbands") else as_numpy(row) for row in values)
-        return stack(_channels_last(row[None])[0] for row in rows)
-    x = as_numpy(values)
+        values = stack(_channels_last(row[None])[0] for row in rows)
+    x = values if isinstance(values, np.memmap) else as_numpy(values)
     if x.ndim == 0:
         raise ValueError(f"features must hold one entry per row, not be a {type(values).__name__}")
-    return x.astype(object) if x.dtype.kind in "US" else _channels_last(x)
+    if x.dtype.kind not in "OUS":
+        return _channels_last(x)
+    if x.ndim == 1:
+        return x.astype(object)
+    if x.dtype == object and all(isinstance(v, numbers.Real | np.bool_) for v in x.flat):
+        return x.astype(np.float64)  # as from a DataFrame of numbers and booleans
+    return objects(x.tolist())
 
 
 def _channels_last(x: np.ndarray) -> np.ndarray:
@@ -71,9 +133,27 @@ def _channels_last(x: np.ndarray) -> np.ndarray:
     return x[..., 0] if x.shape[3:] == (1,) else x
 
 
-def _holds_pixels(x: np.ndarray) -> bool:
-    """Whether these are 8-bit images, perhaps saved in a wider type."""
+def _are_images(arrays: Sequence[np.ndarray]) -> bool:
+    """Whether these are 8-bit images, perhaps saved in a wider type, and not counts or one-hot."""
+    if any(x.dtype == object for x in arrays):
+        return True  # `ArrayRows` looks at each row
+    if not all(map(_holds_bytes, arrays)):
+        return False
+    brightest = max(x.max(initial=0) for x in arrays)
+    if all(x.dtype == np.uint8 for x in arrays):
+        return bool(brightest != 1)
+    return bool(brightest >= _BRIGHT) and min(arrays[0].shape[1:3]) >= _NARROWEST
+
+
+def _holds_bytes(x: np.ndarray) -> bool:
     if x.ndim < 3 or x.shape[3:] not in ((), (3,), (4,)) or x.dtype.kind not in "iuf":
         return False
     blocks = (x[start : start + 256] for start in range(0, len(x), 256))
     return x.dtype == np.uint8 or all((b == np.rint(b.clip(0, 255))).all() for b in blocks)
+
+
+def _kept(x: np.ndarray, are_images: bool) -> np.ndarray:
+    """A copy; but a file that is mapped read-only may not fit in memory, and cannot be edited."""
+    kind = np.uint8 if are_images and _holds_bytes(x) else x.dtype
+    is_fixed = isinstance(x, np.memmap) and x.mode == "r"
+    return owned(np.asarray(x).astype(kind, order="K" if is_fixed else "C", copy=not is_fixed))

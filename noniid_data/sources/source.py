@@ -4,46 +4,63 @@ import copy
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..common.checks import known_name
-from ..common.images import is_images
+from ..common.images import is_images, stack
+from ..partitions.strata import Strata, strata_of_target
+from ..schemes.natural import USUAL_COLUMN
+from .names import find_column, matching_column
+from .targets import check_spellings
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 ADDED_COLUMNS = ("client_id", "row")
 RENAMED_PREFIX = "source_"  # for a user's column that has one of those names
-_BLOCK_BYTES = 2**25
+BLOCK_BYTES = 2**25
+Extra = Mapping[str, Callable[[], np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Layout:
     """How a table's columns make `x`.
 
-    `kind` is "matrix" for columns of numbers side by side, "cells" for one column as it is,
-    "image" for one of image files, and "rgb" for image files that all decode to colour.
+    `kind` is "matrix" for columns side by side, "cells" for one column as it is, "image" for one
+    of image files, and "rgb" for image files that all decode to colour.
     """
 
     columns: list[str]
     kind: str
     flaw: str | None = None  # why there is no `x`
+    categories: dict[str, list[str]] = field(default_factory=dict)  # of the one-hot columns
 
     @property
     def images(self) -> bool:
         return self.kind in ("image", "rgb")
 
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the columns of `x`; for any other kind than a matrix, of the one column."""
+        names = []
+        for name in self.columns:
+            if name in self.categories:
+                names += [f"{name}={value}" for value in self.categories[name]]
+            else:
+                names.append(name)
+        return names
+
 
 class Rows(ABC):
-    """Some rows of a dataset. `y` holds their labels, as int64."""
+    """Some rows of a dataset. `y` holds their labels: for classes, as int64."""
 
     y: np.ndarray
+    extra: Extra  # columns that are fetched on demand, and are no part of `x` or the digest
 
     @property
     @abstractmethod
@@ -54,56 +71,61 @@ class Rows(ABC):
     @abstractmethod
     def layout(self) -> Layout: ...
 
+    @property
+    def column_names(self) -> list[str]:
+        """The columns that are at hand, other than the label."""
+        return []
+
     @abstractmethod
     def take(self, rows: np.ndarray) -> "Rows":
-        """A copy of these rows, which are given in ascending order."""
+        """A copy of these rows."""
+
+    @abstractmethod
+    def joined(self, others: Sequence[Any]) -> "Rows":
+        """These rows, and then those of `others`, which are of the same kind."""
 
     @abstractmethod
     def with_x(self, x: np.ndarray) -> "Rows":
         """The same rows with other features."""
 
-    @abstractmethod
-    def column(self, name: str) -> np.ndarray: ...
+    def with_y(self, y: np.ndarray) -> "Rows":
+        """The same rows with other labels."""
+        changed = copy.copy(self)
+        changed.y = y
+        return changed
+
+    def column(self, name: str) -> np.ndarray:
+        """The values of one of `column_names` or `extra`."""
+        return self.extra[name]()
 
     @abstractmethod
-    def columns(self) -> tuple["pa.Table", dict[str, Any]]:
-        """Every column but the label, and the `datasets` features of those that have one."""
+    def columns(self, names: Sequence[str] | None = None) -> tuple["pa.Table", dict[str, Any]]:
+        """Every column but the label, or those named, and any `datasets` types of theirs."""
 
     @abstractmethod
     def blocks(self) -> Iterator[np.ndarray]:
         """`x`, a part at a time."""
 
-    def finite_x(self) -> np.ndarray:
-        """`x` for the covariate scheme. A table can name the column that holds a NaN."""
-        return self.x
-
     def item(self, row: int) -> Any:
+        """One row's features."""
         return self.x[row]
 
     def other_values(self) -> Iterator[bytes]:
         """The content of columns that are neither features nor label."""
         return iter(())
 
-    def feature_digest(self) -> bytes:
-        digest = hashlib.sha256()
-        for chunk in _feature_bytes(self):
-            digest.update(chunk)
-        return digest.digest()
-
     def __len__(self) -> int:
         return len(self.y)
 
 
 class ArrayRows(Rows):
-    """`extra` has columns that are fetched on demand, and are no part of `x` or the digest."""
+    """8-bit arrays in the shape of images count as images, unless `may_be_images` is off."""
 
     def __init__(
-        self,
-        x: np.ndarray,
-        y: np.ndarray,
-        extra: Mapping[str, Callable[[], np.ndarray]] | None = None,
+        self, x: np.ndarray, y: np.ndarray, extra: Extra | None = None, may_be_images: bool = True
     ) -> None:
-        self._x, self.y, self._extra = x, y, extra or {}
+        self._x, self.y, self.extra = x, y, extra or {}
+        self._are_images = may_be_images and (is_images(x) or (x.dtype == object and not len(x)))
 
     @property
     def x(self) -> np.ndarray:
@@ -111,47 +133,96 @@ class ArrayRows(Rows):
 
     @property
     def layout(self) -> Layout:
-        return Layout(["image"], "image") if is_images(self._x) else Layout(["features"], "cells")
+        return Layout(["image"], "image") if self._are_images else Layout(["features"], "cells")
 
     def take(self, rows: np.ndarray) -> "ArrayRows":
         x = self._x.take(rows, axis=0) if self._x.flags.c_contiguous else self._x[rows]
-        return ArrayRows(copy.deepcopy(x) if x.dtype == object else x, self.y[rows])
+        return ArrayRows(owned(x), owned(self.y[rows]), may_be_images=self._are_images)
+
+    def joined(self, others: Sequence["ArrayRows"]) -> "ArrayRows":
+        x, y = (join([getattr(rows, name) for rows in (self, *others)]) for name in "xy")
+        return ArrayRows(x, y, may_be_images=self._are_images)
 
     def with_x(self, x: np.ndarray) -> "ArrayRows":
-        return ArrayRows(x, self.y)
+        return ArrayRows(x, self.y, may_be_images=self._are_images)
 
-    def column(self, name: str) -> np.ndarray:
-        if self._extra:
-            return self._extra[known_name("column", name, self._extra)]()
-        raise ValueError(
-            f"there is no column {name!r}: this data is only features and labels. "
-            "Give a table, or call partition(labels, 'natural', groups=...)"
-        )
-
-    def columns(self) -> tuple["pa.Table", dict[str, Any]]:
+    def columns(self, names: Sequence[str] | None = None) -> tuple["pa.Table", dict[str, Any]]:
         import pyarrow as pa
 
         from .columns import IMAGE, from_array
 
         (name,) = self.layout.columns
-        return pa.table({name: from_array(self._x)}), {name: IMAGE} if name == "image" else {}
+        table = pa.table({name: from_array(self._x, self._are_images)})
+        return table, {name: IMAGE} if self._are_images else {}
 
     def blocks(self) -> Iterator[np.ndarray]:
-        step = max(1, _BLOCK_BYTES // max(1, self._x[:1].nbytes))
+        step = max(1, BLOCK_BYTES // max(1, self._x[:1].nbytes))
         return (self._x[start : start + step] for start in range(0, len(self), step))
+
+
+def owned(values: np.ndarray) -> np.ndarray:
+    """Indexing copies an array, but not the objects in it."""
+    return copy.deepcopy(values) if values.dtype == object else values
+
+
+def join(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """The arrays' rows as one array, which is of objects if they differ in shape."""
+    filled = [array for array in arrays if len(array)] or list(arrays[:1])
+    if len({(array.shape[1:], array.dtype == object) for array in filled}) == 1:
+        return np.concatenate(filled)
+    return stack(row for array in filled for row in array)
 
 
 @dataclass
 class Source:
+    """A dataset as it was read."""
+
     name: str
     splits: dict[str, Rows]
     classes: dict[int, str]  # the name of each value of y
-    label: str = "label"
+    label: str | None = "label"
     in_catalogue: bool = False
     feature_names: tuple[str, ...] = ()
     client_column: str | None = None  # what `natural` goes by, if the data has its own clients
     recorded_digest: str | None = None  # what the cache holds to be the digest
     cache_folder: Path | None = None
+    task: str = "classification"
+    left_out: dict[str, str] = field(default_factory=dict)  # by column, why it is not in `x`
+    notes: list[str] = field(default_factory=list)  # what else a user should know of the reading
+    is_text: bool = False  # so perhaps typed by hand
+
+    @property
+    def layout(self) -> Layout:
+        return self.splits["train"].layout
+
+    @cached_property
+    def labels(self) -> Strata:
+        """The classes, or for another task the strata of `y`."""
+        y = {split: rows.y for split, rows in self.splits.items()}
+        return strata_of_target(self.task, y, self.classes)
+
+    def column(self, name: str) -> dict[str, np.ndarray]:
+        """A column's values in each split."""
+        train = self.splits["train"]
+        names = [*train.column_names, *train.extra]
+        if self.label and (names or name == self.label):
+            names.append(self.label)
+        if name == USUAL_COLUMN and self.client_column and not matching_column(name, names):
+            name = self.client_column
+        if not names:
+            raise ValueError(
+                f"there is no column {name!r}: this data is only features and labels. "
+                "Give a table, or call partition(labels, ..., groups=...)"
+            )
+        name = find_column(RENAMED_PREFIX + name if name in ADDED_COLUMNS else name, names)
+        if name == self.label:
+            return {split: rows.y for split, rows in self.splits.items()}
+        values = {split: rows.column(name) for split, rows in self.splits.items()}
+        if self.is_text:
+            distinct = {value for part in values.values() for value in set(part.tolist())}
+            advice = "If they are meant to differ, pass a DataFrame"
+            check_spellings(f"column {name!r}", distinct, advice)
+        return values
 
     @cached_property
     def digest(self) -> str:
@@ -159,7 +230,7 @@ class Source:
         digest = hashlib.sha256(b"noniid-data source 1\n")
         for split, rows in sorted(self.splits.items()):
             digest.update(f"{split} {len(rows)}\n".encode())
-            digest.update(rows.y.astype("<i8").tobytes())
+            digest.update(self._label_bytes(rows.y))
             for part in (_feature_bytes(rows), rows.other_values()):
                 for chunk in part:
                     digest.update(chunk)
@@ -175,8 +246,16 @@ class Source:
         """The digest, taken from the cache's record if there is one, to spare reading it all."""
         return self.recorded_digest or self.digest
 
+    def _label_bytes(self, y: np.ndarray) -> bytes:
+        if self.task == "classification":
+            return y.astype("<i8").tobytes()
+        values = value_bytes(y.tolist()) if y.dtype == object else y.astype("<f8").tobytes()
+        return f"{self.task}\n".encode() + values
+
 
 def value_bytes(value: Any) -> bytes:
+    """One line of JSON, in which bytes appear as their SHA-256."""
+
     def spell(item: Any) -> str:
         return hashlib.sha256(item).hexdigest() if isinstance(item, bytes) else str(item)
 
@@ -184,7 +263,7 @@ def value_bytes(value: Any) -> bytes:
 
 
 def _feature_bytes(rows: Rows) -> Iterator[bytes]:
-    layout = None
+    previous = None
     for block in rows.blocks():
         for run in block.tolist() if block.dtype == object else [block]:
             if not isinstance(run, np.ndarray):
@@ -192,6 +271,8 @@ def _feature_bytes(rows: Rows) -> Iterator[bytes]:
                 continue
             values = run.astype(run.dtype.newbyteorder("<"), copy=False)
             shape = values.shape if block.dtype == object else values.shape[1:]
-            if layout != (layout := f"{values.dtype.name} {','.join(map(str, shape))}\n"):
-                yield layout.encode()
+            form = f"{values.dtype.name} {','.join(map(str, shape))}\n"
+            if form != previous:
+                yield form.encode()
+                previous = form
             yield values.tobytes()

@@ -114,4 +114,6 @@ def test_the_flower_example_trains():
 def test_the_csv_example_builds_a_release(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(EXAMPLES / "release_from_csv.py")
-    assert capsys.readouterr().out.endswith("2) {0: 'ill', 1: 'well'} ['north']\n")
+    assert capsys.readouterr().out.endswith(
+        "2) {0: 'ill', 1: 'well'} ['age', 'pressure', 'outcome', 'client_id', 'row']\n"
+    )

@@ -45,10 +45,11 @@ def test_save_and_load(made, tmp_path):
 def test_damaged_changed_and_newer_files_are_refused(made, tmp_path):
     made.save(path := tmp_path / "p.npz")
     saved = dict(np.load(path))
-    newer = json.loads(saved["header"].tobytes()) | {"format_version": 2}
+    newer = json.loads(saved["header"].tobytes()) | {"format_version": 3}
     for change, message in [
         ({"train_owners": saved["train_owners"][::-1]}, "does not match its fingerprint"),
         ({"header": np.frombuffer(json.dumps(newer).encode(), np.uint8)}, "upgrade the package"),
+        ({"train_labels": saved["train_labels"][::-1]}, "do not match its checksum"),
         ({"header": np.array([print], object)}, "pickle"),
     ]:
         np.savez(path, **saved | change)

@@ -160,7 +160,7 @@ def test_verify_checks_the_assignment_itself(copy, first_owner, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format_version=2, files=None), "upgrade the package"),
+        (lambda m: m.update(format_version=3, files=None), "upgrade the package"),
         (lambda m: m["files"].update({"../secret": m["files"][FILE]}), "outside the release"),
         (lambda m: m["files"].update({"/etc/hosts": m["files"][FILE]}), "outside the release"),
         (lambda m: m["variants"].update({"../x": m["variants"][VARIANT]}), "well-formed"),
@@ -212,7 +212,8 @@ def test_every_catalogue_dataset_has_a_card(name, tmp_path, monkeypatch):
     assert card.data.license == CATALOGUE[name].license
     assert len(card.text.split("## Citations")[1].strip().splitlines()) >= 2
     assert ("clinical use" in card.text) == (CATALOGUE[name].reader == "medmnist")
-    assert manifest.index_only == (name == "cifar10") == ("assert [source.targets" in card.text)
+    assert manifest.index_only == (CATALOGUE[name].license == "unknown")
+    assert ("assert [source.targets" in card.text) == (name == "cifar10")
     if name == "cifar10":
         assert not build(catalogue_stand_in(name), tmp_path / "r", TWO, index_only=False).index_only
 
@@ -241,7 +242,7 @@ def test_users_text_stays_text_in_the_card(tmp_path):
     assert not re.search(r"<script|<b>|<img|a\|b|\n# c|\]\(http|\$|`t`", prose)
 
 
-def test_every_column_of_a_table_is_kept(tmp_path):
+def test_columns_of_any_type_can_be_kept(tmp_path):
     picture = io.BytesIO()
     Image.new("RGB", (5, 3), "red").save(picture, "JPEG")
     (tmp_path / "sound.wav").write_bytes(b"RIFF")
@@ -252,12 +253,13 @@ def test_every_column_of_a_table_is_kept(tmp_path):
         "client_id": list("abababab"),
         "topic": [3, 7] * 4,
     })  # fmt: skip
-    build(table, tmp_path / "r", [Recipe.of("natural", by="client_id")], label="topic")
+    kept = ["text", "audio", "client_id"]
+    build(table, tmp_path / "r", ["natural-by_client_id"], label="topic", keep_columns=kept)
     assert verify(tmp_path / "r", source=table, label="topic").regenerated
     share = datasets.load_dataset(str(tmp_path / "r"), "natural-by_client_id-client_1")["train"]
     assert share[0] | {"photo": share[0]["photo"].size} == {
         "text": "row 1",
-        "audio": {"bytes": b"RIFF", "path": "sound.wav"},
+        "audio": {"bytes": b"RIFF", "path": None},
         "photo": (5, 3),
         "source_client_id": "b",
         "topic": 7,

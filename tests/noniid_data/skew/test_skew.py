@@ -63,7 +63,7 @@ def test_show(cli, tmp_path):
         json.loads(cli("show", "digits", "dirichlet", "--alpha", 0.1, "--json"))
         == federation.stats()
     )
-    lines = cli("show", "digits", "--plot", tmp_path / "six.png").splitlines()
+    lines = cli("show", "digits", "--plot", tmp_path / "six.png").split("\n\n")[1].splitlines()
     assert [line.split()[0] for line in lines[1:7]] == list(PAPER_SCHEMES)
     assert Image.open(tmp_path / "six.png").width > 1500
     assert "organamnist-2022" in cli("list") and "Did you mean" in cli("show", "digit", fails=True)

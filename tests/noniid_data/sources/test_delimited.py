@@ -56,7 +56,6 @@ def test_a_label_column_alone(tmp_path):
     ("text", "options", "message"),
     [
         (CLEAN.replace("2.25,EU", "2.25,"), {}, "missing in row 1"),
-        (CLEAN, {"label": "dose"}, "continuous.* row 0"),
         (CLEAN, {"label": "lable"}, "unknown column 'lable'. Did you mean 'label'"),
         (CLEAN.replace("label", "zone"), {}, "which column is the label"),
         (CLEAN.replace("3,EU", "3,eu"), {}, "both 'EU' and 'eu'"),
@@ -64,7 +63,10 @@ def test_a_label_column_alone(tmp_path):
         (CLEAN.replace("dose", "age"), {}, "two columns are named 'age'"),
         (CLEAN.replace("45", "45y"), {}, "'age' .* '45y' in row 1"),
         (CLEAN.replace("45", '"1,045"'), {}, "'age' .* '1,045' in row 1"),
-        (CLEAN, {"feature_columns": ["site", "age"]}, "'site' is not"),
+        (CLEAN.replace(",NA\nLyon,60", "\nLyon,60"), {}, "row 2 .* has 3 cells"),
+        (CLEAN.replace("2.25,EU", '2.25,"EU'), {}, "never closed"),
+        (CLEAN.replace("label\n", "label\n-,years,mg,-\n"), {}, "header or units"),
+        (CLEAN, {"label": -1}, "header=True"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, options, message):
@@ -100,14 +102,14 @@ def test_a_folder_of_train_and_test_files(tmp_path):
     assert (test.x.tolist(), test.y.tolist()) == ([[1.5]], [1])
 
 
-def test_points_group_thousands_where_commas_mark_decimals(tmp_path):
-    text = "day;dose;cost;label\n15.01.2024;1,5;45.000;a\n16.01.2024;2;980;b\n"
-    assert whole(tmp_path, text).x.tolist() == [[1.5, 45000], [2, 980]]
-    assert whole(tmp_path, text.replace("1,5", "1.5")).x.tolist() == [[1.5, 45], [2, 980]]
+def test_no_column_decides_how_another_is_read(tmp_path):
+    text = "day;dose;cost;label\n15.01.2024;1,5;1.250;a\n16.01.2024;2;2.500;b\n"
+    for dose in ("1,5", "1.5"):
+        assert whole(tmp_path, text.replace("1,5", dose)).x.tolist() == [[1.5, 1.25], [2, 2.5]]
 
 
 @pytest.mark.parametrize("spelling", ["LYON", "Lyon.", "\uff2cyon"])
 def test_two_spellings_of_a_client_are_refused(tmp_path, spelling):
     whole(tmp_path, CLEAN.replace("Lyon", spelling, 1))
-    with pytest.raises(ValueError, match="'site' has both"):
+    with pytest.raises(ValueError, match="'site': there is both"):
         load_federation(tmp_path / "table.csv", "natural", by="site")

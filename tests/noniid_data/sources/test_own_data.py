@@ -234,7 +234,7 @@ def test_integer_labels_keep_their_values():
         (lambda folder: npz(folder, x=X, z=Y), {}, "found x, z"),
         (lambda folder: npz(folder, x=X, y=Y.astype(object)), {}, "pickle"),
         (lambda folder: folder / "absent.csv", {}, "no file or folder"),
-        (lambda folder: folder, {}, "no Parquet or CSV files"),
+        (lambda folder: folder, {}, "holds no data"),
     ],
 )
 def test_bad_data_names_its_cause(make, options, message, tmp_path):

@@ -1,0 +1,80 @@
+"""What a column of text holds. Arrow reads the numbers, and a column is judged by itself alone."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .targets import MISSING_MARKS
+
+_GLANCE = 64  # cells; a cast that fails is slow, so it is tried on a few first
+_DAY = r"\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\w{1,3}[-./](\d\d|\d{4})"
+_DATE = rf"^(({_DAY})([ T]\d.*)?|\d\d?:\d\d(:\d\d)?)$"
+_NUMBER_LIKE = r"^[-+($€£<> ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*[ %)$€£]*$"
+_THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)$"
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without spaces around cells, and with empty cells null."""
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def _without_gaps(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_MARKS)), None, text)
+
+
+def as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The column as numbers, if it can be read so in just one way. Codes such as 007 are text."""
+    numbers = _cast(text, pa.float64())
+    if numbers is None:
+        text = _without_gaps(text)
+        numbers = _cast(text, pa.float64())
+    if numbers is None:
+        numbers = _cast(pc.replace_substring(text, ",", "."), pa.float64())
+        # 1,234 alone could be a fraction or a thousand, and so could either mark in 1,5 and 1.250.
+        if numbers is None or _all(text, _THOUSANDS) or not _all(text, r"^[^.]*$"):
+            return None
+        return numbers
+    if numbers.null_count == len(numbers):
+        return None
+    whole = _cast(text, pa.int64())
+    if whole is not None and pc.all(pc.equal(whole.cast(text.type), text)).as_py():
+        return whole
+    return None if pc.all(pc.ascii_is_decimal(text)).as_py() else numbers
+
+
+def as_booleans(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """The column as booleans, if it spells true and false."""
+    spelled = _cast(_without_gaps(text), pa.bool_())
+    return None if spelled is None or spelled.null_count == len(spelled) else spelled
+
+
+def holds_dates(values: pa.Array) -> bool:
+    """Whether all that is there is dates or times of day."""
+    return _all(_without_gaps(values), _DATE)
+
+
+def stray_cell(text: pa.ChunkedArray) -> int | None:
+    """If most cells look like numbers, and they are not codes: the first row that is not one."""
+    text = _without_gaps(text)
+    looks_numeric = pc.mean(pc.match_substring_regex(text, _NUMBER_LIKE)).as_py() or 0
+    if looks_numeric < 0.5 or pc.all(pc.ascii_is_decimal(text)).as_py():
+        return None
+    is_plain = pc.match_substring_regex(text, r"^[-+]?\d*\.?\d*([eE][-+]?\d+)?$")
+    return max(0, pc.index(is_plain, False).as_py())
+
+
+def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+    try:
+        text[:_GLANCE].cast(kind)
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _all(text: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(text, pattern)).as_py())

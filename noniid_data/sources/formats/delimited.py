@@ -1,0 +1,118 @@
+"""CSV, and other text with a separator between its cells."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from ..options import ReadOptions
+from ..parts import Part
+from .sheet import finish, first_data_row, named_part
+from .text import read_text
+
+__all__ = ["finish", "read"]
+
+_SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur within cells
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 2**21
+_BLOCK_BYTES = 2**24
+_SPACES = re.compile(r'("[^"]*")|^ +| +(?=\r?$)|( ) +', re.MULTILINE)
+
+
+def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
+    """The file's cells as text. `finish` types them."""
+    text, encoding = read_text(file)
+    text = unicodedata.normalize("NFC", text)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if re.match(r"\S+( \d+:[-\d.e]+)+ *\n", text):
+        raise ValueError("it looks like LIBSVM; end its name in .libsvm")
+    separator = _separator(text, is_csv=".csv" in name.lower())
+    if separator == " ":
+        text = _SPACES.sub(r"\1\2", text)
+    elif f'{separator} "' in text[:_SAMPLE_CHARACTERS]:
+        text = re.sub(rf'("(?:[^"]|"")*")|(?<=\{separator}) +(?=")', r"\1", text)
+    part = parse(text, separator, name, options)
+    if not encoding.startswith("utf"):
+        part.notes.append(f"{name} is not UTF-8, and was read as {encoding}")
+    return [part]
+
+
+def parse(text: str, separator: str, name: str, options: ReadOptions) -> Part:
+    """The table in the text. Every row that is not empty must have the same number of cells."""
+    top, ends = _top_rows(text, separator)
+    start = first_data_row(top, options)
+    width = Counter(map(len, top[start:])).most_common(1)[0][0]
+
+    offset = ends[start - 1] if start else 0
+    uneven: list[pyarrow.csv.InvalidRow] = []
+
+    def on_uneven(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.strip(f'{separator} \t"'):
+            return "skip"
+        uneven.append(row)
+        return "error"
+
+    names = [str(number) for number in range(width)]
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.py_buffer(text.encode())[len(text[:offset].encode()) :],
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_uneven
+            ),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid as error:
+        if not uneven:
+            raise
+        row = uneven[0]
+        number = f"\n{text[offset:]}\n".partition(f"\n{row.text}\n")[0].count("\n")
+        raise ValueError(
+            f"row {number} (counting from 0) has {row.actual_columns} cells between {separator!r}, "
+            f"where the others have {width}: {row.text[:80]!r}"
+        ) from error
+    if text.count('"') % 2 and "\n" in (cells.column(width - 1)[-1].as_py() or ""):
+        raise ValueError(f'a quote (") in row {len(cells) - 1} (counting from 0) is never closed')
+    return named_part(name, top[:start], cells, options)
+
+
+def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows that hold anything, and where in the text each ends."""
+    sample = io.StringIO(text[: text.find("\n", _SAMPLE_CHARACTERS) + 1 or None])
+    rows, ends = [], []
+    try:
+        for row in islice(csv.reader(sample, delimiter=separator, skipinitialspace=True), 2**16):
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                rows.append(cells[:-1] if separator == " " and not cells[-1] else cells)
+                ends.append(sample.tell())
+            if len(rows) == _SAMPLE_ROWS:
+                break
+    except csv.Error:  # a cell past that module's limit of size: the rows before it will do
+        rows.append(rows[-1] if rows else [""])
+        ends.append(len(text))
+    return rows, ends
+
+
+def _separator(text: str, is_csv: bool) -> str:
+    """The one that cuts most rows into the same number of cells."""
+    agreement: dict[str, float] = {}
+    for separator in _SEPARATORS:
+        widths = list(map(len, _top_rows(text, separator)[0]))
+        width, count = max(Counter(widths).items(), key=lambda pair: pair[::-1], default=(1, 0))
+        # Words have spaces between them too, so those are the last resort.
+        is_doubtful = separator == " " and (agreement or (is_csv and count < len(widths)))
+        if width > 1 and not is_doubtful:
+            agreement[separator] = count / len(widths)
+    return max(agreement, key=agreement.__getitem__, default=",")

@@ -1,0 +1,20 @@
+"""JSON Lines: an object for each row."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.json
+
+from ..options import ReadOptions
+from ..parts import Part
+from .text import read_text
+
+_MAX_BLOCK = 2**31 - 1
+
+
+def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
+    """The file's one table."""
+    content = read_text(file)[0].encode()
+    # As one block, or a column's type would be fixed by the first megabyte.
+    whole = pyarrow.json.ReadOptions(block_size=min(len(content) + 1, _MAX_BLOCK))
+    return [Part(name, pyarrow.json.read_json(pa.BufferReader(content), whole))]

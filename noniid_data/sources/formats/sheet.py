@@ -1,0 +1,155 @@
+"""A grid of text cells as a table: where its header is, and which columns are numbers."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..cells import as_numbers, trimmed
+from ..names import USUAL_LABELS, plain
+from ..options import ReadOptions
+from ..parts import NoRowsError, Part
+from ..targets import MISSING_MARKS, is_number_text
+
+_SAMPLE_ROWS = 50
+
+
+def first_data_row(top: Sequence[Sequence[str]], options: ReadOptions) -> int:
+    """How many of the top rows are a title and the header. A title is emptier than the table."""
+    filled = [sum(map(bool, row)) for row in top]
+    start = 0
+    if top and not options.has_header:
+        start = next((number for number, row in enumerate(top) if len(row) > 1), 0)
+    elif top:
+        wanted = set(map(plain, options.label_names or USUAL_LABELS))
+        widths = sorted(filled)
+        usual = widths[len(widths) // 2]
+        candidates = range(next(n for n, count in enumerate(filled) if count >= usual) + 1)
+        naming = [n for n in candidates if wanted & set(map(plain, top[n]))]
+        start = 1 + (naming[-1] if naming else next(n for n in candidates if 2 * filled[n] > usual))
+    if start >= len(top):
+        raise NoRowsError("it has no rows of data")
+    return start
+
+
+def named_part(
+    name: str, above: Sequence[Sequence[str]], cells: pa.Table, options: ReadOptions
+) -> Part:
+    """The cells under their names, without empty rows. `above` has any title, then the header."""
+    cells = _without_empty_rows(cells)
+    width, part = cells.num_columns, Part(name, is_text=True)
+    header = list(above[-1]) if options.has_header else [f"column_{k}" for k in range(width)]
+    titles = len(above) - options.has_header
+    if titles:
+        part.notes.append(f"{name} has a title above its table: {' '.join(above[0]).strip()[:60]}")
+    if any(header[width:]):
+        raise ValueError(f"its header names {len(header)} columns, and its rows have {width} cells")
+    header = (header + [""] * width)[:width]
+    if isinstance(options.label, int) and -width <= options.label < width:
+        header[options.label] = header[options.label] if options.has_header else "label"
+        part.label = header[options.label]
+    top = list(zip(*(column.to_pylist() for column in cells[:_SAMPLE_ROWS].columns), strict=True))
+    _check_top(header, [[(cell or "").strip() for cell in row] for row in top], part, options)
+
+    columns: dict[str, pa.ChunkedArray] = {}
+    for number, (title, column) in enumerate(zip(header, cells.columns, strict=True)):
+        if title in columns and not trimmed(column).equals(trimmed(columns[title])):
+            raise ValueError(f"two columns are named {title!r}, and they differ")
+        if title in columns:
+            part.left_out[f"{title} (column {number + 1})"] = "a copy of the first of that name"
+        elif title:
+            columns[title] = column
+        elif trimmed(column).null_count == len(column):
+            continue
+        elif number == 0:
+            part.left_out["(column 1)"] = "an index without a name"
+        else:
+            row = pc.index(trimmed(column).is_valid(), True).as_py()
+            raise ValueError(
+                f"row {row} (counting from 0) has {column[row].as_py()!r} in column "
+                f"{number + 1}, which has no name in the header"
+            )
+    part.table = pa.table(columns)
+    _check_header_once(part.table)
+    return part
+
+
+def _without_empty_rows(cells: pa.Table) -> pa.Table:
+    is_empty = np.ones(len(cells), bool)
+    for column in cells.columns:
+        is_empty &= trimmed(column).is_null().to_numpy()
+        if not is_empty.any():
+            return cells
+    return cells.filter(~is_empty)
+
+
+def _check_top(
+    header: Sequence[str], rows: Sequence[Sequence[str]], part: Part, options: ReadOptions
+) -> None:
+    """Refuse data in the header's place, and a header or units in the data's."""
+    wanted = set(map(plain, [part.label] if part.label else options.label_names or USUAL_LABELS))
+    label = next((k for k, title in enumerate(header) if plain(title) in wanted), None)
+    labels = [] if label is None else [row[label] for row in rows]
+    is_numbered = list(header) == [str(number) for number in range(len(header))]
+    if options.header is None and options.has_header and not is_numbered:
+        numbers = sum(map(is_number_text, header))
+        if label is None:
+            is_data = 2 * numbers > len(header)
+        else:
+            is_data = numbers == len(header) or (numbers > 0 and header[label] in labels)
+        if is_data:
+            raise ValueError(
+                "its first row looks like data, and not a header. Give the label's position, as "
+                "in label=0 or label=-1, or say header=False or header=True"
+            )
+    if len(labels) < 3 or labels.count(labels[0]) > 1:
+        return
+    is_odd = labels[0] == "-" or plain(labels[0]) in USUAL_LABELS
+    for first, *rest in zip(*rows, strict=True):
+        below = [cell for cell in rest if cell.lower() not in MISSING_MARKS]
+        is_word = first.lower() not in MISSING_MARKS and not is_number_text(first)
+        is_odd = is_odd or (is_word and bool(below) and all(map(is_number_text, below)))
+    if is_odd:
+        advice = "remove it" if options.has_header else "say header=True (--header)"
+        raise ValueError(
+            f"the row {', '.join(rows[0][:8])} looks like a header or units, and not data: {advice}"
+        )
+
+
+def _check_header_once(table: pa.Table) -> None:
+    repeats = np.ones(len(table), bool)
+    for title, column in zip(table.column_names, table.columns, strict=True):
+        repeats &= pc.equal(pc.utf8_trim_whitespace(column), title).fill_null(False).to_numpy()
+        if not repeats.any():
+            return
+    raise ValueError(f"row {repeats.argmax()} (counting from 0) repeats the header: remove it")
+
+
+def finish(parts: Sequence[Part], options: ReadOptions) -> None:
+    """Read the numbers. A column has one type in all the parts, so they are read together."""
+    texts: dict[str, list[pa.Array]] = {}
+    for part in parts:
+        for name, column in zip(part.table.column_names, part.table.columns, strict=True):
+            texts.setdefault(name, []).extend(column.chunks)
+    labels = {plain(part.label) for part in parts if part.label}
+    labels = labels or set(map(plain, options.label_names or USUAL_LABELS))
+
+    def typed(name: str) -> pa.ChunkedArray:
+        text = pa.chunked_array(texts[name], pa.string())
+        numbers = as_numbers(text)
+        if numbers is None:
+            return trimmed(text)
+        # Whether NA is a class or a gap is for the reading of the labels to say.
+        has_marks = plain(name) in labels and numbers.null_count > trimmed(text).null_count
+        return trimmed(text) if has_marks else numbers
+
+    is_long = sum(map(len, parts)) > 10_000  # else threads cost more than they save
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1) if is_long else 1) as pool:
+        remaining = dict(zip(texts, pool.map(typed, texts), strict=True))
+    for part in parts:
+        rows, names = len(part), part.table.column_names
+        part.table = pa.table([remaining[name][:rows] for name in names], names)
+        remaining |= {name: remaining[name][rows:] for name in names}
