@@ -31,11 +31,18 @@ def reproduce(arguments: Namespace) -> None:
     """Train, estimate or report the runs that parsed arguments ask for."""
     grid, out = grid_of(arguments), Path(arguments.out).expanduser()
     plans = grid.plans()
+    summarised: set[str] = set()
 
     @cache
     def load(dataset: str, recipe: Recipe) -> Federation:
         options = recipe.options | source_options(arguments)
-        return load_federation(dataset, recipe.scheme, download=not arguments.dry_run, **options)
+        federation = load_federation(
+            dataset, recipe.scheme, download=not arguments.dry_run, **options
+        )
+        if dataset not in summarised:
+            summarised.add(dataset)
+            print(federation.summary(), end="\n\n", flush=True)
+        return federation
 
     if arguments.dry_run:
         print(_dry_run(plans, load, out, arguments.workers or machine.cores()))

@@ -40,6 +40,11 @@ class Experiment:
         settings: Settings,
         machine: dict[str, Any],
     ) -> None:
+        if federation.task != "classification":
+            raise ValueError(
+                f"the baselines train classifiers, but the task of {federation.name} is "
+                f"{federation.task}"
+            )
         if "test" not in federation.splits or not federation.partition.sizes("test").any():
             raise ValueError(
                 f"{federation.name} has no test rows to measure accuracy on; "
@@ -64,6 +69,7 @@ class Experiment:
         self.description: Result = {
             "format_version": RESULT_FORMAT_VERSION,
             **describe_run(federation.name, variant, partition.identity, algorithm, self.settings),
+            "in_catalogue": federation.in_catalogue,
             **self._machine,
             "defaults_for": {name: hardware[name] for name in ("cores", "bfloat16")},
         }

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from noniid_data import PAPER_SCHEMES, Recipe
-from noniid_data.cli import expand
+from noniid_data import Recipe
+from noniid_data.cli import default_schemes, expand
 from noniid_data.common import known_name, whole_number
 
 from ..algorithms import ALGORITHMS, Algorithm
@@ -16,7 +16,6 @@ from .figures import Cell
 from .published import Published, as_published
 
 _POOLED_SCHEME = "iid"  # with one client
-_SCHEMES_OF_A_COLUMN = ("natural",)
 # They say how clients differ, so they mean nothing once the rows are pooled.
 _BETWEEN_CLIENTS = ("num_clients", "min_size", "noise", "rotation")
 
@@ -99,7 +98,7 @@ class Grid:
         return rounds
 
     def _schemes(self) -> list[str]:
-        usual = _SCHEMES_OF_A_COLUMN if "by" in self.recipe_options else PAPER_SCHEMES
+        usual = default_schemes(self.recipe_options)
         return [Recipe.of(scheme).scheme for scheme in self.schemes or usual]
 
     def _scheme_of(self, cell: Cell) -> str:

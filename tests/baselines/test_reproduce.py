@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from baselines.algorithms import FedAvg
 from baselines.options import grid_of, parser
 from baselines.paper import figures as paper
 from baselines.reports.comparison import best_counts, compare
 from baselines.reports.report import as_text
-from noniid_data import Recipe
+from noniid_data import Recipe, load_federation
 from noniid_data.common.results import read_results
 
 QUICK = "--dataset digits --model mlp --num-clients 2 --rounds 2"
@@ -204,6 +205,29 @@ def test_centralized_training_pools_natural_clients(reproduce, tmp_path):
     assert (pooled["algorithm"], pooled["data"]) == ("centralized", federated["data"])
     assert pooled["history"][0]["images"] == federated["history"][0]["images"]
     assert 3 * pooled["history"][0]["bytes_up"] == federated["history"][0]["bytes_up"]
+
+
+def test_each_dataset_is_summarised_once_and_first(reproduce):
+    printed = reproduce(f"{QUICK} --scheme iid dirichlet --algorithm fedavg")
+    summary = load_federation("digits", "iid", num_clients=2).summary()
+    assert printed.startswith(summary) and printed.count(summary) == 1
+
+
+def test_other_tasks_are_refused_before_any_folder_is_made(reproduce, train, tmp_path):
+    table = tmp_path / "doses.csv"
+    table.write_text("\n".join(["age,label", *(f"{k},{k / 7}" for k in range(40))]))
+    line = f"--dataset {table} --task regression --scheme iid --test-fraction 0.2"
+    assert "train classifiers" in reproduce(line, fails=True)
+    with pytest.raises(ValueError, match="doses is regression"):
+        train(load_federation(table, "iid", task="regression", test_fraction=0.2), FedAvg())
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_result_says_whether_its_data_is_the_catalogues(reproduce, tmp_path):
+    np.savez(tmp_path / "cifar10.npz", x=np.random.RandomState(0).rand(40, 3), y=np.arange(40) % 2)
+    for dataset in (f"{tmp_path}/cifar10.npz --test-fraction 0.2", "digits"):
+        reproduce(f"--dataset {dataset} --scheme iid --algorithm fedavg --model mlp --rounds 1")
+    assert [run["in_catalogue"] for run in read_results(tmp_path / "runs")] == [False, True]
 
 
 def test_a_card_takes_only_results_on_its_own_data(reproduce, cli, tmp_path):
