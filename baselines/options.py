@@ -1,16 +1,22 @@
-"""The options of `python -m baselines.reproduce`, most of them read off the dataclasses."""
+"""The options that the training commands share, and those of `python -m baselines.reproduce`."""
 
 import argparse
+import sys
+from collections.abc import Callable
 from dataclasses import Field, fields
+from functools import cache
 from typing import Any
 
-from noniid_data.cli import add_recipe_options, add_source_options, recipe_options
+from noniid_data import Federation, Recipe, load_federation
+from noniid_data.cli import add_recipe_options, add_source_options, recipe_options, source_options
 
 from .algorithms import ALGORITHMS
 from .core.settings import Settings
 from .models import MODELS
 from .paper import figures as paper
 from .paper.grid import Grid
+from .workers.cluster import DaskExecutor
+from .workers.executors import Executor, LocalExecutor
 
 # The paper's rate would need thousands of steps, and a digits client has 144 rows.
 DEMO_ROUNDS, DEMO_EPOCHS, DEMO_SETTINGS = 3, 2, {"lr": 1e-3, "batch_size": 32}
@@ -18,23 +24,67 @@ _SETTINGS = [spec for spec in fields(Settings) if spec.name not in ("epochs", "s
 _HYPERPARAMETERS = {spec.name: spec for kind in ALGORITHMS.values() for spec in fields(kind)}
 
 
-def parser() -> argparse.ArgumentParser:
-    """The command's argument parser."""
-    parser = argparse.ArgumentParser(
-        "python -m baselines.reproduce",
-        description="Train federated baselines and compare them with the paper's figures. "
-        "With no dataset or table: a short run on digits. The same command resumes.",
-    )
+def shared_parser(
+    command: str, description: str, algorithms: str, rounds: int
+) -> argparse.ArgumentParser:
+    """A parser with the options of every training command.
+
+    `algorithms` is the help of `--algorithm`, and `rounds` the default that the help gives.
+    """
+    parser = argparse.ArgumentParser(f"python -m baselines.{command}", description=description)
     add = parser.add_argument
     add("--dataset", nargs="+", default=[], help="names from `noniid-data list`, or paths")
     add("--scheme", nargs="+", default=[], help="default: the paper's six")
-    add(
-        "--algorithm",
-        nargs="+",
-        default=[],
-        help=f"of {', '.join(ALGORITHMS)}; default: {' and '.join(paper.RIVALS)}",
+    add("--algorithm", nargs="+", default=[], help=algorithms)
+    add("--rounds", nargs="+", type=int, default=[], help=f"default {rounds}")
+    add("--as-published", action="store_true", help="follow the authors' code, not their text")
+    add("--out", default="runs", metavar="DIR", help="default: runs")
+    add("--workers", type=int, help="worker processes; default: one a core")
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
+    add("--report", action="store_true", help="train nothing; report all that is in --out")
+    add_source_options(parser)
+    add_recipe_options(parser)
+    return parser
+
+
+def loader_of(
+    arguments: argparse.Namespace, download: bool = True
+) -> Callable[[str, Recipe], Federation]:
+    """A function from a dataset and a recipe to their federation. It says once what was read."""
+    summarised: set[str] = set()
+
+    @cache
+    def load(dataset: str, recipe: Recipe) -> Federation:
+        federation = load_federation(
+            dataset, recipe, download=download, **source_options(arguments)
+        )
+        if dataset not in summarised:
+            summarised.add(dataset)
+            print(federation.summary(), end="\n\n", flush=True)
+        return federation
+
+    return load
+
+
+def executor_of(arguments: argparse.Namespace) -> Executor:
+    """The cluster or the local processes that parsed arguments ask for."""
+    address, workers = arguments.scheduler, arguments.workers
+    if not address:
+        return LocalExecutor(workers)
+    print(f"waiting for {workers or 1} or more workers at {address}", file=sys.stderr)
+    return DaskExecutor(address, workers)
+
+
+def parser() -> argparse.ArgumentParser:
+    """The argument parser of `reproduce`."""
+    parser = shared_parser(
+        "reproduce",
+        "Train federated baselines and compare them with the paper's figures. "
+        "With no dataset or table: a short run on digits. The same command resumes.",
+        algorithms=f"of {', '.join(ALGORITHMS)}; default: {' and '.join(paper.RIVALS)}",
+        rounds=10,
     )
-    add("--rounds", nargs="+", type=int, default=[], help="default 10")
+    add = parser.add_argument
     add("--epochs", nargs="+", type=int, default=[], help="local epochs a round; default 1")
     add(
         "--table",
@@ -43,17 +93,10 @@ def parser() -> argparse.ArgumentParser:
         choices=[*map(str, paper.TABLES), "all"],
         help="the paper's grid, narrowed by the options above",
     )
-    add("--as-published", action="store_true", help="follow the authors' code, not their text")
-    add("--out", default="runs", metavar="DIR", help="default: runs")
-    add("--workers", type=int, help="worker processes; default: one a core")
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
     add("--dry-run", action="store_true", help="list the runs and estimate their time")
-    add("--report", action="store_true", help="train nothing; report all that is in --out")
-    add_source_options(parser)
-    add_recipe_options(parser)
     group = parser.add_argument_group("training")
     for spec in _SETTINGS:
-        _add_option(group, spec, "" if spec.default is None else f" ({spec.default})")
+        add_option(group, spec, "" if spec.default is None else f" ({spec.default})")
     group = parser.add_argument_group("algorithms")
     for spec in _HYPERPARAMETERS.values():
         owners = [(name, kind()) for name, kind in ALGORITHMS.items()]
@@ -62,11 +105,12 @@ def parser() -> argparse.ArgumentParser:
             for name, each in owners
             if hasattr(each, spec.name)
         ]
-        _add_option(group, spec, f" ({', '.join(defaults)})")
+        add_option(group, spec, f" ({', '.join(defaults)})")
     return parser
 
 
-def _add_option(group: Any, spec: Field[Any], defaults: str) -> None:
+def add_option(group: Any, spec: Field[Any], defaults: str) -> None:
+    """Give a parser or group the flag of a dataclass's `option`; `defaults` ends its help."""
     flag, rule = "--" + spec.name.rstrip("_").replace("_", "-"), spec.metadata
     choices = list(MODELS) if spec.name == "model" else rule["choices"]
     how: dict[str, Any] = {"type": rule["kind"], "choices": choices or None}

@@ -31,7 +31,7 @@ class RunFolder:
 
     def __init__(self, path: Path, scratch: Path) -> None:
         self.path, self.scratch = path, scratch
-        self.result = _saved_result(path)
+        self.result = saved_result(path)
         self.memories: dict[int, Path] = {}
         self._checkpoint, self._model = path / "checkpoint", path / "model.safetensors"
         self._hashes: dict[str, str] = {}
@@ -76,21 +76,28 @@ class RunFolder:
         """Make `result`'s last round the one that the run resumes from."""
         files = [self.state_file(rounds_done(result)), *self.memories.values()]
         self._hashes = {file.name: self._hashes[file.name] for file in files}
-        self._write_result(result | {"checkpoint": dict(sorted(self._hashes.items()))})
+        self.write_result(result | {"checkpoint": dict(sorted(self._hashes.items()))})
         self._delete_unused()
 
     def record_divergence(self, description: Result, message: str) -> None:
         """Note that the next round diverged. The checkpoint stays that of the last good round."""
         result = self.result or description | {"history": []}
         note = {"round": self.rounds_done + 1, "message": message}
-        self._write_result(result | {"diverged": note})
+        self.write_result(result | {"diverged": note})
 
     def save_model(self, weights: Tensors) -> None:
         """Write the final weights, and record their hash."""
         assert self.result is not None
         storage.write(self.scratch / "model", weights, {"round": str(self.rounds_done)})
         storage.commit(self.scratch / "model", self._model)
-        self._write_result(self.result | {"model_sha256": storage.sha256(self._model)})
+        self.write_result(self.result | {"model_sha256": storage.sha256(self._model)})
+
+    def write_result(self, result: Result) -> None:
+        """Replace `result.json` in one step."""
+        text = json.dumps(result, indent=1, allow_nan=False)
+        (self.scratch / "result").write_text(text + "\n")
+        storage.commit(self.scratch / "result", self.path / "result.json")
+        self.result = json.loads(text)  # as a later call would read it
 
     def needs_model(self) -> bool:
         """Whether the final weights are missing, old or damaged, and can be written again."""
@@ -126,12 +133,6 @@ class RunFolder:
         self._hashes[final.name] = storage.sha256(written)
         storage.commit(written, final)
 
-    def _write_result(self, result: Result) -> None:
-        text = json.dumps(result, indent=1, allow_nan=False)
-        (self.scratch / "result").write_text(text + "\n")
-        storage.commit(self.scratch / "result", self.path / "result.json")
-        self.result = json.loads(text)  # as a later call would read it
-
     def _delete_unused(self) -> None:
         for file in self._checkpoint.iterdir():
             if file.name not in self._hashes:
@@ -145,7 +146,7 @@ class RunFolder:
 
 def rounds_left(path: Path, rounds: int) -> int:
     """How many of `rounds` the run at `path` has yet to train. Needs no lock."""
-    result = _saved_result(path)
+    result = saved_result(path)
     done = rounds_done(result) if result else 0
     if 0 < done < rounds and not any(path.glob("checkpoint/state-*")):
         raise ValueError(
@@ -175,7 +176,8 @@ def open_run(path: Path) -> Iterator[RunFolder]:
         lock.release()
 
 
-def _saved_result(path: Path) -> Result | None:
+def saved_result(path: Path) -> Result | None:
+    """The result of the run at `path`, or None if it has none yet. Needs no lock."""
     return read_result(path / "result.json") if (path / "result.json").exists() else None
 
 

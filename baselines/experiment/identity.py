@@ -51,7 +51,7 @@ def describe_run(
     """
     hyperparameters = _identifying_fields(algorithm)
     if not is_built_in(type(algorithm)):
-        hyperparameters["code"] = _digest_or_new(algorithm)
+        hyperparameters["code"] = digest_or_new(algorithm)
     described = {
         "training_version": TRAINING_VERSION,
         "data": data,
@@ -59,7 +59,14 @@ def describe_run(
         "hyperparameters": hyperparameters,
         "settings": _identifying_fields(settings),
     }
-    words = [dataset[:40], variant, algorithm.name, f"e{settings.epochs}"]
+    return name_run(dataset, variant, described, f"e{settings.epochs}")
+
+
+def name_run(
+    dataset: str, variant: str | None, described: dict[str, Any], *more_words: str
+) -> dict[str, Any]:
+    """`described`, which is all that decides a run's outcome, with the run's name put first."""
+    words = [dataset[:40], variant, described["algorithm"], *more_words]
     readable = re.sub(r"[^\w.-]", "_", "-".join(filter(None, words)), flags=re.ASCII)
     name = f"{readable[:150]}-{digest(described)}"
     return {"name": name, "dataset": dataset, "variant": variant, **described}
@@ -84,12 +91,14 @@ def _as_json(value: Any) -> Any:
     try:
         return json.loads(json.dumps(value, allow_nan=False))
     except (TypeError, ValueError):
-        return f"{type(value).__name__}-{_digest_or_new(value)}"
+        return f"{type(value).__name__}-{digest_or_new(value)}"
 
 
-def _digest_or_new(value: Any) -> str:
+def digest_or_new(value: Any, called: str | None = None) -> str:
+    """A digest of a user's object, or else a new word, with a warning about what it is `called`."""
     try:
         return identify(value)
     except UnidentifiedError as error:
-        print(f"{type(value).__name__} trains afresh and cannot resume: {error}", file=sys.stderr)
+        called = called or type(value).__name__
+        print(f"{called} trains afresh and cannot resume: {error}", file=sys.stderr)
         return f"new-{secrets.token_hex(6)}"

@@ -3,8 +3,10 @@
 import math
 import sys
 import time
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 from tqdm import tqdm
 
@@ -16,22 +18,58 @@ from .checkpoint import rounds_left
 from .running import Experiment
 
 
-def run_all(rounds: dict[Experiment, int], out: Path, executor: Executor) -> list[str]:
-    """Returns a message for each run that diverged; the others go on without it."""
-    for experiment in rounds:
-        experiment.find_in(out)
-    left = {run: rounds_left(out / run.name, wanted) for run, wanted in rounds.items()}
-    total, started = sum(_round_cost(run) * count for run, count in left.items()), time.monotonic()
+class Runnable(Protocol):
+    """A run of any kind: a network's `Experiment`, or boosting."""
+
+    name: str
+
+    def run(
+        self,
+        rounds: int,
+        out: Path,
+        executor: Executor,
+        on_progress: Callable[[float], object],
+        on_round: Callable[[Result], object],
+    ) -> Result:
+        """As `Experiment.run`."""
+
+
+class Work(NamedTuple):
+    """What a run has yet to do. Costs only need to compare between the runs of one command."""
+
+    rounds: int
+    round_cost: float
+    slots: int  # of the executor's, that the run can keep busy
+
+
+def _training_work(experiment: Experiment, rounds: int, out: Path) -> Work:
+    experiment.find_in(out)
+    left = rounds_left(out / experiment.name, rounds)
+    return Work(left, _round_cost(experiment), _slots_used(experiment))
+
+
+def run_all(
+    rounds: Mapping[Any, int],
+    out: Path,
+    executor: Executor,
+    work_of: Callable[[Any, int, Path], Work] = _training_work,
+) -> list[str]:
+    """Take each `Runnable` to its rounds. `work_of(run, rounds, out)` says what that needs.
+
+    Returns a message for each run that diverged; the others go on without it.
+    """
+    work = {run: work_of(run, wanted, out) for run, wanted in rounds.items()}
+    total, started = sum(each.rounds * each.round_cost for each in work.values()), time.monotonic()
     layout = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
     bar = tqdm(
         total=total, bar_format=layout, smoothing=0, leave=False, disable=None if total else True
     )
     done, failures = 0.0, []
 
-    def train(experiment: Experiment) -> None:
+    def train(experiment: Runnable) -> None:
         def on_client(share: float) -> None:
             nonlocal done
-            done += share * _round_cost(experiment)
+            done += share * work[experiment].round_cost
             bar.update(min(done, total) - bar.n)
 
         def on_round(result: Result) -> None:
@@ -48,7 +86,7 @@ def run_all(rounds: dict[Experiment, int], out: Path, executor: Executor) -> lis
         except DivergedError as error:
             failures.append(f"{experiment.name}: {error}")
 
-    at_once = executor.slots // max(map(_slots_used, rounds))
+    at_once = executor.slots // max(each.slots for each in work.values())
     with bar:
         if at_once < 2:
             for experiment in rounds:

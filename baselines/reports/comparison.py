@@ -27,7 +27,7 @@ class Row:
 
     def percents(self, score: str = "accuracy") -> list[float]:
         """The score, in percent, of each seed that has it at this round."""
-        values = (until_round(run, self.cell.rounds)["history"][-1][score] for run in self.runs)
+        values = (until_round(run, self.cell.rounds)["history"][-1].get(score) for run in self.runs)
         return [100 * value for value in values if value is not None]
 
     def mean(self, score: str = "accuracy") -> float | None:
@@ -58,16 +58,16 @@ def by_seed(results: Iterable[Result]) -> list[list[Result]]:
 
 
 def cell_of(run: Result, rounds: int) -> Cell:
-    """The cell that a run fills after `rounds`."""
+    """The cell that a run fills after `rounds`. Boosting has no epochs, which counts as 0."""
     scheme = run["data"]["recipe"]["scheme"] if run["variant"] else ""
-    return Cell(run["dataset"], scheme, run["algorithm"], run["settings"]["epochs"], rounds)
+    return Cell(run["dataset"], scheme, run["algorithm"], run["settings"].get("epochs", 0), rounds)
 
 
 def protocol_of(run: Result) -> str:
     """What sets a run apart from the paper's text."""
     words = ["as published"] if run["as_published"] else []
     words += [f"{name.rstrip('_')}={value}" for name, value in run["departures"].items()]
-    if run["settings"]["precision"] == "bfloat16":
+    if run["settings"].get("precision") == "bfloat16":
         words.append("bfloat16")
     return ", ".join(words)
 

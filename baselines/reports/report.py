@@ -2,14 +2,22 @@
 
 import csv
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from noniid_data.common import Result, atomic_path, markdown_table, printable, text_table
+from noniid_data.common import (
+    Result,
+    atomic_path,
+    markdown_table,
+    printable,
+    read_results,
+    text_table,
+)
 
-from .comparison import Row, best_counts, by_seed, cell_of, diverged_by, protocol_of
+from ..paper.figures import Cell
+from .comparison import Row, best_counts, by_seed, cell_of, compare, diverged_by, protocol_of
 
 _HEADER = (
     *("dataset", "scheme", "algorithm", "epochs", "rounds", "seeds", "diverged"),
@@ -27,7 +35,8 @@ def _cells(row: Row) -> list[object]:
     theirs = number(row.figure.percent if row.figure else None), number(row.difference, "+")
     own_classes = number(row.mean("own_classes_accuracy"))
     seeds = len(row.runs) + row.diverged or "", row.diverged or ""
-    return [*row.cell, *seeds, *ours, *theirs, own_classes, row.protocol]
+    cell = [part or "" for part in row.cell]
+    return [*cell, *seeds, *ours, *theirs, own_classes, row.protocol]
 
 
 def _render(rows: Sequence[Row], table: Callable[..., str]) -> str:
@@ -48,6 +57,24 @@ def _filled_columns(
 def as_text(rows: Sequence[Row]) -> str:
     """The rows as tables for a terminal."""
     return _render(rows, text_table)
+
+
+def report_folder(
+    out: Path,
+    names: Collection[str] | None = None,
+    rounds: Iterable[int] = (),
+    blanks: Sequence[Cell] = (),
+) -> None:
+    """Print the runs with these `names` at `rounds`, or all. The files cover the whole folder."""
+    results = read_results(out)
+    rows = compare(results, blanks=blanks)
+    if not rows and names is None:
+        raise ValueError(f"there are no runs in {out}")
+    write_report(out, rows, results)
+    if names is not None:
+        rows = compare([run for run in results if run["name"] in names], rounds, blanks)
+    print(as_text(rows))
+    print(f"\nThe report of every run is in {out / 'report.md'}, with report.csv and accuracy.png.")
 
 
 def write_report(out: Path, rows: Sequence[Row], results: Sequence[Result]) -> None:
@@ -111,7 +138,9 @@ def _plot(path: Path, results: Sequence[Result]) -> None:
                 words = [
                     word for word in protocol_of(runs[0]).split(", ") if word and word not in shared
                 ]
-                name = [runs[0]["algorithm"], f"E={runs[0]['settings']['epochs']}", *words]
+                if epochs := cell_of(runs[0], 0).epochs:
+                    words.insert(0, f"E={epochs}")
+                name = [runs[0]["algorithm"], *words]
                 label = ", ".join(name)[:60]
                 if diverged := diverged_by(runs, math.inf):
                     label += f" ({diverged} of {len(runs)} diverged)"
