@@ -48,6 +48,13 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session")
+def cases(real_data):
+    if not (real_data.parent / "cases").is_dir():
+        pytest.skip("there is no folder of cases beside the real data")
+    return real_data.parent / "cases"
+
+
 @pytest.fixture
 def cold_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("NONIID_DATA_CACHE", str(tmp_path / "cache"))

@@ -55,19 +55,21 @@ def opened(content: bytes | None, path: str | None) -> Iterator[Any]:
         raise ValueError(f"cannot read the image {path or 'in a row'}: {error}") from error
 
 
-def decode(content: bytes | None, path: str | None = None, rgb: bool = False) -> np.ndarray:
-    """The pixels of an image file, turned as its EXIF says."""
+def decode(
+    content: bytes | None, path: str | None = None, rgb: bool = False, whole: bool = True
+) -> np.ndarray:
+    """The pixels of an image file, turned as its EXIF says. `whole` refuses to lose any of them."""
     plain = _decode_plain_png(content) if content else None
     if plain is not None and (not rgb or plain.shape[2:] == (3,)):
         return plain
     from PIL import ImageOps
 
     with opened(content, path) as image:
-        if image.format == "TIFF" and image.n_frames > 1:
+        if whole and image.format == "TIFF" and image.n_frames > 1:
             raise OSError(f"it is a stack of {image.n_frames} pages; give volumes as arrays")
         if "exif" in image.info:
             ImageOps.exif_transpose(image, in_place=True)
-        if rgb and _decoded_mode(image.mode) in _DEEP_MODES:
+        if whole and rgb and _decoded_mode(image.mode) in _DEEP_MODES:
             raise OSError(f"it has mode {image.mode} among RGB images; save all in one bit depth")
         return pixels(image.convert("RGB") if rgb and image.mode != "RGB" else image)
 

@@ -101,7 +101,7 @@ class ReleasedFederation(Federation):
         y = labels_in(table, manifest.label)
         table = table.drop_columns([name for name in (manifest.label, *ADDED_COLUMNS) if name])
         layout = manifest.layout_of(self._variant)
-        return TableRows(table, y, hf_features(table.schema), layout), indices
+        return TableRows(table, y, hf_features(table.schema), layout, is_released=True), indices
 
 
 def checked_source(

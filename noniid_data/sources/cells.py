@@ -1,11 +1,12 @@
 """What a column of text holds. Arrow reads the numbers, and a column is judged by itself alone."""
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .targets import MISSING_MARKS
 
-_GLANCE = 64  # cells; a cast that fails is slow, so it is tried on a few first
+_GLANCE, _LONG = 64, 2000  # a cast that fails is slow, so a long column is tried on a few cells
 _DAY = r"\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\w{1,3}[-./](\d\d|\d{4})"
 _DATE = rf"^(({_DAY})([ T]\d.*)?|\d\d?:\d\d(:\d\d)?)$"
 _NUMBER_LIKE = r"^[-+($€£<> ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*[ %)$€£]*$"
@@ -41,8 +42,12 @@ def as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return numbers
     if numbers.null_count == len(numbers):
         return None
+    if (
+        np.abs(np.modf(numbers[:_GLANCE].to_numpy())[0]) > 0
+    ).any():  # the usual case, and quick to tell
+        return numbers
     whole = _cast(text, pa.int64())
-    if whole is not None and pc.all(pc.equal(whole.cast(text.type), text)).as_py():
+    if whole is not None and whole.cast(text.type).equals(text):
         return whole
     return None if pc.all(pc.ascii_is_decimal(text)).as_py() else numbers
 
@@ -70,7 +75,8 @@ def stray_cell(text: pa.ChunkedArray) -> int | None:
 
 def _cast(text: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
     try:
-        text[:_GLANCE].cast(kind)
+        if len(text) > _LONG:
+            text[:_GLANCE].cast(kind)
         return text.cast(kind)
     except pa.ArrowInvalid:
         return None

@@ -82,6 +82,7 @@ def _one_rich_column(
     columns: Mapping[str, pa.ChunkedArray], kinds: Mapping[str, Any]
 ) -> Layout | None:
     """The first column of images, or else of arrays or other media."""
+    columns = {name: column for name, column in columns.items() if not is_number(column.type)}
     for name, column in columns.items():
         if not is_file(column.type) or kind_of(kinds, name) not in ("Image", None):
             continue

@@ -9,6 +9,7 @@ from ..common.checks import known_name
 T = TypeVar("T")
 USUAL_LABELS = ("label", "labels", "target", "class")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _SPLITS = {
     "train": ("train", "training"),
     "test": ("test", "testing"),
@@ -29,7 +30,7 @@ def words(name: str) -> list[str]:
 
 def plain(name: str) -> str:
     """The form in which columns' names are compared: only letters and digits count."""
-    return "".join(filter(str.isalnum, name.casefold())) or name
+    return _NOT_ALPHANUMERIC.sub("", name.casefold()) or name
 
 
 def matching_column(name: str, names: Iterable[str]) -> str | None:

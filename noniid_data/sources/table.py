@@ -13,6 +13,7 @@ from .columns import embedded, file_cells, from_array, is_file, take, to_array
 from .source import BLOCK_BYTES, Extra, Layout, Rows, join, owned, value_bytes
 
 _BLOCK_ROWS = 256
+_MANY_COLUMNS = 500  # each costs a call, so past this `x` is made once, and not for each client
 
 
 @dataclass
@@ -22,6 +23,7 @@ class TableRows(Rows):
     hf_features: dict[str, Any]
     _layout: Layout
     extra: Extra = field(default_factory=dict)
+    is_released: bool = False  # then images decode as they did for the release, whatever is lost
     _x: np.ndarray | None = None
     _is_shifted: bool = False  # `_x` then outdates the table's feature columns
 
@@ -48,6 +50,8 @@ class TableRows(Rows):
         return self._decode(self.table.slice(row, 1))[0] if one_at_a_time else self.x[row]
 
     def take(self, rows: np.ndarray) -> "TableRows":
+        if self._x is None and len(self._layout.columns) > _MANY_COLUMNS:
+            self._x = self._decode(self.table)
         x = None if self._x is None else owned(self._x[rows])
         if x is None and not len(rows):  # no rows still have a shape
             x = self._decode(self.table.slice(0, 1))[:0]
@@ -128,7 +132,7 @@ class TableRows(Rows):
 
     def _images(self, table: pa.Table) -> Iterator[np.ndarray]:
         for content, path in file_cells(table[self._layout.columns[0]]):
-            yield decode(content, path, self._layout.kind == "rgb")
+            yield decode(content, path, self._layout.kind == "rgb", not self.is_released)
 
 
 def _matrix(table: pa.Table, layout: Layout) -> np.ndarray:

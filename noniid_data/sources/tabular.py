@@ -50,7 +50,9 @@ def from_tables(name: str, parts: Sequence[Part], options: ReadOptions) -> Sourc
 
     extra = _extra_columns(splits, [*columns, *labels])
     rows: dict[str, Rows] = {
-        split: TableRows(table[span], target.y[split], kinds, features.layout, extra[split])
+        split: TableRows(
+            table[span], target.y[split], kinds, features.layout, extra[split], bool(options.layout)
+        )
         for split, span in spans.items()
     }
     left_out = {name: why for part in parts for name, why in part.left_out.items()}

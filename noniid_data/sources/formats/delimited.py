@@ -19,8 +19,7 @@ from .text import read_text
 __all__ = ["finish", "read"]
 
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur within cells
-_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 2**21
-_BLOCK_BYTES = 2**24
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 2**19
 _SPACES = re.compile(r'("[^"]*")|^ +| +(?=\r?$)|( ) +', re.MULTILINE)
 
 
@@ -59,10 +58,11 @@ def parse(text: str, separator: str, name: str, options: ReadOptions) -> Part:
         return "error"
 
     names = [str(number) for number in range(width)]
+    block = min(2**26, max(2**22, width * 2**13))  # each block costs time for every column
     try:
         cells = pyarrow.csv.read_csv(
             pa.py_buffer(text.encode())[len(text[:offset].encode()) :],
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=block),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values='"' in text, invalid_row_handler=on_uneven
             ),
@@ -84,7 +84,7 @@ def parse(text: str, separator: str, name: str, options: ReadOptions) -> Part:
         ) from error
     if text.count('"') % 2 and "\n" in (cells.column(width - 1)[-1].as_py() or ""):
         raise ValueError(f'a quote (") in row {len(cells) - 1} (counting from 0) is never closed')
-    return named_part(name, top[:start], cells, options)
+    return named_part(name, top, start, cells, options)
 
 
 def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -14,7 +14,7 @@ from ..options import ReadOptions
 from ..parts import NoRowsError, Part
 from ..targets import MISSING_MARKS, is_number_text
 
-_SAMPLE_ROWS = 50
+_THREADED_ROWS = 10_000  # below this, threads cost more than they save
 
 
 def first_data_row(top: Sequence[Sequence[str]], options: ReadOptions) -> int:
@@ -36,10 +36,10 @@ def first_data_row(top: Sequence[Sequence[str]], options: ReadOptions) -> int:
 
 
 def named_part(
-    name: str, above: Sequence[Sequence[str]], cells: pa.Table, options: ReadOptions
+    name: str, top: Sequence[Sequence[str]], start: int, cells: pa.Table, options: ReadOptions
 ) -> Part:
-    """The cells under their names, without empty rows. `above` has any title, then the header."""
-    cells = _without_empty_rows(cells)
+    """The cells under their names. `top` has the first rows, with data from `start` on."""
+    above, cells = top[:start], _without_empty_rows(cells)
     width, part = cells.num_columns, Part(name, is_text=True)
     header = list(above[-1]) if options.has_header else [f"column_{k}" for k in range(width)]
     titles = len(above) - options.has_header
@@ -51,8 +51,7 @@ def named_part(
     if isinstance(options.label, int) and -width <= options.label < width:
         header[options.label] = header[options.label] if options.has_header else "label"
         part.label = header[options.label]
-    top = list(zip(*(column.to_pylist() for column in cells[:_SAMPLE_ROWS].columns), strict=True))
-    _check_top(header, [[(cell or "").strip() for cell in row] for row in top], part, options)
+    _check_top(header, [row for row in top[start:] if len(row) == width], part, options)
 
     columns: dict[str, pa.ChunkedArray] = {}
     for number, (title, column) in enumerate(zip(header, cells.columns, strict=True)):
@@ -79,7 +78,7 @@ def named_part(
 
 def _without_empty_rows(cells: pa.Table) -> pa.Table:
     is_empty = np.ones(len(cells), bool)
-    for column in cells.columns:
+    for column in cells.itercolumns():
         is_empty &= trimmed(column).is_null().to_numpy()
         if not is_empty.any():
             return cells
@@ -121,7 +120,7 @@ def _check_top(
 
 def _check_header_once(table: pa.Table) -> None:
     repeats = np.ones(len(table), bool)
-    for title, column in zip(table.column_names, table.columns, strict=True):
+    for title, column in zip(table.schema.names, table.itercolumns(), strict=True):
         repeats &= pc.equal(pc.utf8_trim_whitespace(column), title).fill_null(False).to_numpy()
         if not repeats.any():
             return
@@ -146,10 +145,13 @@ def finish(parts: Sequence[Part], options: ReadOptions) -> None:
         has_marks = plain(name) in labels and numbers.null_count > trimmed(text).null_count
         return trimmed(text) if has_marks else numbers
 
-    is_long = sum(map(len, parts)) > 10_000  # else threads cost more than they save
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1) if is_long else 1) as pool:
-        remaining = dict(zip(texts, pool.map(typed, texts), strict=True))
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        is_long = sum(map(len, parts)) > _THREADED_ROWS
+        whole = dict(
+            zip(texts, pool.map(typed, texts) if is_long else map(typed, texts), strict=True)
+        )
+    done = dict.fromkeys(texts, 0)
     for part in parts:
         rows, names = len(part), part.table.column_names
-        part.table = pa.table([remaining[name][:rows] for name in names], names)
-        remaining |= {name: remaining[name][rows:] for name in names}
+        part.table = pa.table([whole[name].slice(done[name], rows) for name in names], names)
+        done |= {name: done[name] + rows for name in names}

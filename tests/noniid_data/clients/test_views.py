@@ -117,3 +117,14 @@ def test_the_csv_example_builds_a_release(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.endswith(
         "2) {0: 'ill', 1: 'well'} ['age', 'pressure', 'outcome', 'client_id', 'row']\n"
     )
+
+
+def test_flower_shifts_the_dataset_that_it_is_assigned():
+    federation = load_federation("digits", "iid", num_clients=3, rotation=180, label_noise=0.5)
+    whole = load_federation("digits", "iid").pooled()
+    brighter = load_federation((whole.x | 1, whole.y), "iid").pooled()
+    partitioner = federation.to_flower()
+    partitioner.dataset = brighter.to_hf().select_columns(["image", "label"])
+    share = partitioner.load_partition(2).with_format("numpy")[:]
+    np.testing.assert_array_equal(share["image"], brighter.x[federation[2].indices, ::-1, ::-1])
+    np.testing.assert_array_equal(share["label"], federation[2].y)

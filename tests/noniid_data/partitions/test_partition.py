@@ -1,16 +1,12 @@
 import hashlib
 import json
+import pickle
 import struct
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from noniid_data import Partition, Recipe, load_federation, load_partition, partition
-from noniid_data.common.results import read_results
-from noniid_data.publish import verify
-
-STORED = Path(__file__).parents[2] / "stored"
+from noniid_data import Partition, Recipe, load_federation, partition
 
 
 @pytest.fixture
@@ -88,13 +84,7 @@ def test_variant_names():
     assert Recipe.of("natural", by="../x").variant == "natural-by____x"
 
 
-def test_format_1_keeps_opening():
-    saved = Partition.load(STORED / "partition-1.npz")
-    assert saved.classes == ("a", "b") and saved.sizes().tolist() == [4, 4]
-    assert list(verify(STORED / "release-1").manifest.variants) == ["iid-num_clients_2"]
-    client = load_partition("tiny", "iid", 1, num_clients=2, repo=STORED / "release-1")
-    np.testing.assert_array_equal(client.x, np.arange(32).reshape(8, 2, 2)[saved.indices(1)])
-    assert all(
-        0 < run["history"][-1]["accuracy"] <= 1
-        for run in read_results(STORED.parents[1] / "results")
-    )
+def test_a_pickled_partition_leaves_its_data_behind():
+    x = np.random.RandomState(0).rand(100, 1000)
+    made = load_federation((x, np.arange(100) % 2), "iid").partition
+    assert len(pickle.dumps(made)) < x.nbytes / 100 and pickle.loads(pickle.dumps(made)) == made

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pyarrow as pa
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 from scipy.spatial.distance import euclidean, jensenshannon
 
@@ -85,3 +86,29 @@ def test_plots(clients, classes, tmp_path):
     figure = load_federation(data, "dirichlet", num_clients=clients).plot(tmp_path / "p.png")
     assert [axes.get_title()[:6] for axes in figure.axes[:3]] == ["dirich", "sample", "class "]
     assert Image.open(tmp_path / "p.png").format == "PNG"
+
+
+def test_show_and_the_plot_make_every_skew_visible(cli, tmp_path):
+    variant = "iid-num_clients_4-unseen_clients_1-long_tail_2-label_noise_0.5-concept_groups_2"
+    federation = load_federation("digits", variant)
+    shown, changed = (
+        cli("show", "digits", variant),
+        sum((c.y != c.true_y).sum() for c in federation),
+    )
+    assert f"labels changed {changed} in train" in shown and federation.citation in shown
+    assert f"rows unused    {1438 - len(federation.pooled())} in train" in shown
+    assert f"{federation.unseen[0]} (unseen)" in shown and "concept" in shown
+
+    axes = Figure().subplots(1, 2)[1]
+    assert federation.plot(tmp_path / "p.pdf", ax=axes) is axes.figure
+    assert (tmp_path / "p.pdf").read_bytes().startswith(b"%PDF")
+    assert " ".join(axes.get_title().split()).startswith("iid, 4 clients, seed 0, unseen clients 1")
+    assert "labels changed" in [text.get_text() for text in axes.get_legend().get_texts()]
+    assert "unseen" in axes.get_xticklabels()[federation.unseen[0]].get_text()
+
+
+def test_clients_go_by_their_names():
+    table = pa.table({"site": ["north", "$\\south$"] * 4, "label": [0, 0, 1, 1] * 2})
+    axes = load_federation(table, "natural", by="site").plot().axes[0]
+    axes.figure.canvas.draw()
+    assert [text.get_text() for text in axes.get_xticklabels()] == ["$\\south$", "north"]
