@@ -22,7 +22,8 @@ _DEEP_MODES = ("I;16", "I", "F")
 def is_images(x: np.ndarray) -> bool:
     """Whether every row is an 8-bit grey, RGB or RGBA image."""
     if x.dtype == object:
-        return len(x) > 0 and all(isinstance(row, np.ndarray) and is_images(row[None]) for row in x)
+        arrays = (isinstance(row, np.ndarray) and row.dtype != object for row in x)
+        return len(x) > 0 and all(arrays) and all(is_images(row[None]) for row in x)
     return x.dtype == np.uint8 and x.ndim >= 3 and x.shape[3:] in _PNG_COLOUR_TYPES
 
 

@@ -151,8 +151,8 @@ class Recipe:
         """The recipe in words, defaults included: `dirichlet, alpha 0.5, 10 clients, seed 0`."""
         words = [self.scheme.replace("_", " ")]
         for name, value in (self.parameters | {"num_clients": None} | self.options).items():
-            is_usual_size = name == "min_size" and name not in self.changes
-            if is_usual_size or not (value or name == "seed"):
+            says_nothing = name not in self.changes and (name == "min_size" or type(value) is str)
+            if says_nothing or not (value or name == "seed"):
                 continue
             spoken = name.replace("_", " ")
             if name == "num_clients":

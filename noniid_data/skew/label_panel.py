@@ -1,6 +1,5 @@
 """The panel of each client's labels: stacked bars for a few, and a heat map for many."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +30,7 @@ def draw_labels(
     if recipe.long_tail:
         shown = [f"{name} ({total:,})" for name, total in zip(shown, counts.sum(0), strict=True)]
     kind = printable(recipe.stratify or ("class" if partition.classes[0] in names else "stratum"))
-    axes.set(title=textwrap.fill(printable(recipe.title), title_width), xlabel="client")
+    axes.set(title=_wrapped(printable(recipe.title), title_width), xlabel="client")
     ticks = MaxNLocator(10 if len(counts) <= _MAX_NAMED else 5, integer=True, steps=[1, 2, 5, 10])
     axes.xaxis.set_major_locator(ticks)
     if len(counts) > _MAX_BARS or len(shown) > _MAX_NAMED:
@@ -43,6 +42,15 @@ def draw_labels(
         handles, texts = zip(*reversed(key), strict=True)
         axes.legend(handles, texts, title=kind, frameon=False, loc="upper left",
                     bbox_to_anchor=(1, 1.05), labelspacing=0.2, handlelength=1)  # fmt: skip
+
+
+def _wrapped(title: str, width: int) -> str:
+    """Lines break only at commas, so that a parameter stays with its value."""
+    lines, *rest = title.split(", ")
+    for phrase in rest:
+        fits = len(lines.rpartition("\n")[2]) + len(phrase) + 2 <= width
+        lines += f", {phrase}" if fits else f",\n{phrase}"
+    return lines
 
 
 def _bars(
@@ -81,16 +89,17 @@ def _name_clients(axes: Axes, partition: Partition) -> None:
     recipe = partition.recipe
     if not (partition.client_names or recipe.concept_groups > 1 or recipe.unseen_clients):
         return
-    texts = []
-    for client, name in enumerate(client_labels(partition)):
-        words = [shortened(name, 16)]
-        if recipe.concept_groups > 1:
-            words.append(f"concept {client % recipe.concept_groups}")
-        if client in partition.unseen:
-            words.append("unseen")
-        texts.append(", ".join(words))
-    fits = max(map(len, texts)) * len(texts) <= 30
-    axes.set_xticks(range(len(texts)), texts, rotation=0 if fits else 90, parse_math=False)
+    texts, caption = [shortened(name, 16) for name in client_labels(partition)], "client"
+    is_crowded = max(map(len, texts)) * len(texts) > 45
+    if recipe.unseen_clients:
+        texts = [f"{text}*" if k in partition.unseen else text for k, text in enumerate(texts)]
+        caption += " (* unseen)"
+    if recipe.concept_groups > 1:
+        gap = " " if is_crowded else "\n"
+        texts = [f"{text}{gap}({k % recipe.concept_groups})" for k, text in enumerate(texts)]
+        caption += ", and in brackets its concept group"
+    axes.set_xticks(range(len(texts)), texts, rotation=90 if is_crowded else 0, parse_math=False)
+    axes.set_xlabel(caption)
 
 
 def _heat_map(

@@ -40,7 +40,8 @@ def parts_by_key(name: str, arrays: Mapping[str, Any], options: ReadOptions) -> 
     if not keys or any(not needed <= found.keys() for found in keys.values()):
         raise ValueError(
             "each split needs features and labels, under keys such as train_images and "
-            f"train_labels, x_train and y_train, or x and y; found {', '.join(map(str, arrays))}"
+            f"train_labels, x_train and y_train, or x and y; found {', '.join(map(str, arrays))}. "
+            "For a table, pass a DataFrame"
         )
     if unknown:
         raise ValueError(
@@ -114,7 +115,10 @@ def _features(values: Any) -> np.ndarray:
         if isinstance(values[0], str | bytes | dict):
             return objects(values)
         rows = (pixels(row) if hasattr(row, "getbands") else as_numpy(row) for row in values)
-        values = stack(_channels_last(row[None])[0] for row in rows)
+        values = [_channels_last(row[None])[0] for row in rows]
+        shapes = {np.shape(row) for row in values}
+        # Numbers take one type for all rows. Images do not, as their scales would differ.
+        values = np.array(values) if len(shapes) == 1 and len(*shapes) < 2 else stack(values)
     x = values if isinstance(values, np.memmap) else as_numpy(values)
     if x.ndim == 0:
         raise ValueError(f"features must hold one entry per row, not be a {type(values).__name__}")
@@ -122,7 +126,7 @@ def _features(values: Any) -> np.ndarray:
         return _channels_last(x)
     if x.ndim == 1:
         return x.astype(object)
-    if x.dtype == object and all(isinstance(v, numbers.Real | np.bool_) for v in x.flat):
+    if x.dtype == object and all(isinstance(v, numbers.Real | np.bool_ | None) for v in x.flat):
         return x.astype(np.float64)  # as from a DataFrame of numbers and booleans
     return objects(x.tolist())
 

@@ -9,7 +9,7 @@ from .targets import MISSING_MARKS
 _GLANCE, _LONG = 64, 2000  # a cast that fails is slow, so a long column is tried on a few cells
 _DAY = r"\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\w{1,3}[-./](\d\d|\d{4})"
 _DATE = rf"^(({_DAY})([ T]\d.*)?|\d\d?:\d\d(:\d\d)?)$"
-_NUMBER_LIKE = r"^[-+($€£<> ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*[ %)$€£]*$"
+_NUMBER_LIKE = r"^[-+\x{2212}\x{2013}($€£<> ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*[- %)$€£]*$"
 _THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)$"
 
 

@@ -1,7 +1,7 @@
 """Which of a table's columns make `x`, and why each other one does not."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,9 +14,11 @@ from .image_modes import image_layout
 from .names import find_column, is_identifier, matching_column
 from .options import ReadOptions
 from .source import Layout
+from .targets import two_spellings
 
 MAX_CATEGORIES = 100
 MAX_CHOSEN_CATEGORIES = 10_000
+_AS_THEY_ARE = ("free text", "values of type")  # what `x` is, if a table has nothing else
 _FEW_NUMBERS = 10  # so few numbers among words, as in 2, 3, 4 and `more`, are categories
 
 
@@ -63,10 +65,14 @@ def _by_the_rules(
     else:
         rows = max(map(len, columns.values()), default=0)
         features = _matrix(candidates, min(MAX_CATEGORIES, math.isqrt(rows)))
-        texts = [name for name, why in features.left_out.items() if why not in ("dates", "empty")]
+        texts = [name for name, why in features.left_out.items() if why.startswith(_AS_THEY_ARE)]
         # With nothing beside it, text is the data itself, however often it repeats.
-        if len(candidates) == 1 and features.layout.categories:
-            features.layout = Layout(list(candidates), "cells")
+        is_alone = len(candidates) == 1 and not features.retyped
+        if is_alone and all(is_text(column.type) for column in candidates.values()):
+            is_numeric = "text among numbers" in features.left_out.values()
+            features.layout = Layout(
+                list(candidates), "cells", features.layout.flaw if is_numeric else None
+            )
         elif not features.layout.columns and texts:
             features.layout = Layout(texts[:1], "cells", features.layout.flaw)
     reasons, used = left_out | features.left_out, set(features.layout.columns)
@@ -131,7 +137,9 @@ def _matrix(
     columns: Mapping[str, pa.ChunkedArray], most_categories: int, is_chosen: bool = False
 ) -> Features:
     """Numbers and booleans as they are, and categorical text as one-hot columns."""
-    features, categories, flaws = Features(), {}, []
+    features = Features()
+    categories: dict[str, list[str]] = {}
+    flaws: list[str] = []
     for name, column in columns.items():
         if column.null_count == len(column) and not is_chosen:
             features.left_out[name] = "empty"
@@ -143,26 +151,48 @@ def _matrix(
         elif (numbers := _retyped(column)) is not None:
             features.retyped[name] = numbers
         else:
-            values = pc.unique(column).drop_null()
-            values = values.filter(pc.not_equal(values, ""))
-            are_few = len(values) <= min(_FEW_NUMBERS, math.isqrt(len(column)))
-            is_date = holds_dates(values)
-            stray = None if are_few or is_date else stray_cell(column)
-            if stray is not None:
-                flaws.append(_flaw(name, column, stray))
-                features.left_out[name] = "text among numbers"
-            elif is_date and not is_chosen:
-                features.left_out[name] = "dates"
-            elif len(values) > most_categories:
-                features.left_out[name] = (
-                    f"free text: {len(values):,} values, where a category has at most "
-                    f"{most_categories:,}"
-                )
-            else:
-                categories[name] = sorted(values.to_pylist())
+            try:
+                categories[name] = _categories(name, column, most_categories, is_chosen)
+            except _NoCategoriesError as error:
+                features.left_out[name], *flaw = error.args
+                flaws += flaw
     used = [name for name in columns if name not in features.left_out]
     features.layout = Layout(used, "matrix", flaws[0] if flaws else None, categories)
     return features
+
+
+class _NoCategoriesError(Exception):
+    """Holds why a column is left out and, if that leaves `x` in doubt, the flaw."""
+
+
+def _categories(name: str, text: pa.ChunkedArray, most: int, is_chosen: bool) -> list[str]:
+    distinct = pc.unique(text)
+    values = distinct.filter(pc.not_equal(distinct, ""))
+    is_date = holds_dates(values)
+    if is_date and not is_chosen:
+        raise _NoCategoriesError("dates")
+    are_few = len(values) <= min(_FEW_NUMBERS, math.isqrt(len(text)))
+    row = None if are_few or is_date else stray_cell(text)
+    if row is not None:
+        raise _NoCategoriesError(
+            "text among numbers",
+            f"column {name!r} looks numeric, but {text[row].as_py()!r} in row {row} (counting "
+            "from 0) is not a plain number. Fix it, or name the features with feature_columns=",
+        )
+    if len(distinct) == 1 and not is_chosen:
+        raise _NoCategoriesError("the same text in every row")
+    clashes = [] if is_chosen or len(values) > 3 * most else two_spellings(values.to_pylist())
+    if len(values) - len(clashes) > most:
+        raise _NoCategoriesError(
+            f"free text: {len(values):,} values, where a category has at most {most:,}"
+        )
+    if clashes:
+        raise _NoCategoriesError(
+            "a value spelled in two ways",
+            f"in column {name!r} {clashes[0]}. Spell each value one way, or name the features "
+            "with feature_columns=",
+        )
+    return sorted(values.to_pylist())
 
 
 def _retyped(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -171,10 +201,3 @@ def _retyped(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
         if read(distinct) is not None:
             return read(text)
     return None
-
-
-def _flaw(name: str, text: Sequence[Any], row: int) -> str:
-    return (
-        f"column {name!r} looks numeric, but {text[row].as_py()!r} in row {row} (counting from 0) "
-        "is not a plain number. Fix it, or name the features with feature_columns="
-    )

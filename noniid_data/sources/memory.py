@@ -93,7 +93,7 @@ def _table_part(name: str, split: str, content: Any) -> Part:
     part = Part(name, content, split=split)
     if _comes_from(content, "pandas.DataFrame"):
         try:
-            part.table = pa.Table.from_pandas(content.rename(columns=str), preserve_index=False)
+            part.table = pa.Table.from_pandas(_uniform(content), preserve_index=False)
         except (pa.ArrowException, ValueError) as error:
             raise ValueError(f"cannot read {name}: {error}") from error
         for level in filter(None, content.index.names):
@@ -108,6 +108,16 @@ def _table_part(name: str, split: str, content: Any) -> Part:
     ]
     part.table = pa.Table.from_arrays(copies, schema=part.table.schema)
     return part
+
+
+def _uniform(frame: Any) -> Any:
+    """A column of both numbers and text, as from a spreadsheet, is text as it would be in a CSV."""
+    frame = frame.rename(columns=str)
+    for name, column in frame.items():
+        kinds = set(map(type, column.dropna())) if column.dtype == object else set()
+        if str in kinds and kinds & {int, float, bool}:
+            frame[name] = column.map(str, na_action="ignore")
+    return frame
 
 
 def _frame_and_labels(part: Part, y: Any, options: ReadOptions) -> Part:

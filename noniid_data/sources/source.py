@@ -214,6 +214,10 @@ class Source:
                 f"there is no column {name!r}: this data is only features and labels. "
                 "Give a table, or call partition(labels, ..., groups=...)"
             )
+        if name == USUAL_COLUMN and not matching_column(name, names):
+            raise ValueError(
+                f"say which column names the clients, with by= or --by: {', '.join(names[:50])}"
+            )
         name = find_column(RENAMED_PREFIX + name if name in ADDED_COLUMNS else name, names)
         if name == self.label:
             return {split: rows.y for split, rows in self.splits.items()}

@@ -207,16 +207,21 @@ def _check_shared(classes: Mapping[int, str], y: Mapping[str, np.ndarray]) -> No
 
 
 def check_spellings(what: str, values: Iterable[object], advice: str) -> None:
+    """Raise a ValueError if some value is spelled in two ways."""
+    if clashes := two_spellings(values):
+        raise ValueError(f"{what}: {clashes[0]}. Spell each value one way. {advice}")
+
+
+def two_spellings(values: Iterable[object]) -> list[str]:
     """Lyon, LYON and `Lyon.` are more likely one value than three. An alphabet has both a and A."""
     texts = sorted(value for value in values if isinstance(value, str))
     is_alphabet = sum(len(text) == 1 for text in texts) > 10
     seen: dict[str, str] = {}
+    clashes = []
     for text in texts:
         if is_alphabet and len(text) == 1:
             continue
         key = unicodedata.normalize("NFKC", text).casefold().strip().rstrip(".")
         if seen.setdefault(key, text) != text:
-            raise ValueError(
-                f"{what}: there is both {seen[key]!r} and {text!r}. Spell each value one way. "
-                f"{advice}"
-            )
+            clashes.append(f"there is both {seen[key]!r} and {text!r}")
+    return clashes

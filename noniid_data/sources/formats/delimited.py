@@ -9,24 +9,25 @@ from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..options import ReadOptions
 from ..parts import Part
-from .sheet import finish, first_data_row, named_part
+from .sheet import finish, first_data_row, label_position, named_part
 from .text import read_text
 
 __all__ = ["finish", "read"]
 
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur within cells
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 100, 2**19
+_THOUSANDS = re.compile(r"(?:^|;)([1-9]\d{0,2}\.\d\d0)(?=;|$)", re.MULTILINE)
 _SPACES = re.compile(r'("[^"]*")|^ +| +(?=\r?$)|( ) +', re.MULTILINE)
 
 
 def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
     """The file's cells as text. `finish` types them."""
     text, encoding = read_text(file)
-    text = unicodedata.normalize("NFC", text)
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     if re.match(r"\S+( \d+:[-\d.e]+)+ *\n", text):
@@ -37,6 +38,8 @@ def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
     elif f'{separator} "' in text[:_SAMPLE_CHARACTERS]:
         text = re.sub(rf'("(?:[^"]|"")*")|(?<=\{separator}) +(?=")', r"\1", text)
     part = parse(text, separator, name, options)
+    if separator == ";" and (cell := _THOUSANDS.search(text, 0, _SAMPLE_CHARACTERS)):
+        part.notes.append(f"a point is a decimal point, so {cell[1]} is {float(cell[1]):g}")
     if not encoding.startswith("utf"):
         part.notes.append(f"{name} is not UTF-8, and was read as {encoding}")
     return [part]
@@ -44,6 +47,7 @@ def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
 
 def parse(text: str, separator: str, name: str, options: ReadOptions) -> Part:
     """The table in the text. Every row that is not empty must have the same number of cells."""
+    text = unicodedata.normalize("NFC", text)
     top, ends = _top_rows(text, separator)
     start = first_data_row(top, options)
     width = Counter(map(len, top[start:])).most_common(1)[0][0]
@@ -82,9 +86,30 @@ def parse(text: str, separator: str, name: str, options: ReadOptions) -> Part:
             f"row {number} (counting from 0) has {row.actual_columns} cells between {separator!r}, "
             f"where the others have {width}: {row.text[:80]!r}"
         ) from error
-    if text.count('"') % 2 and "\n" in (cells.column(width - 1)[-1].as_py() or ""):
-        raise ValueError(f'a quote (") in row {len(cells) - 1} (counting from 0) is never closed')
+    if '"' in text and text.count("\n", offset, len(text) - 1) >= len(cells):
+        header = top[start - 1] if options.has_header else names
+        _check_quotes(cells, separator, label_position(header[:width], options))
     return named_part(name, top, start, cells, options)
+
+
+def _check_quotes(cells: pa.Table, separator: str, label: int | None) -> None:
+    """A stray quote at a cell's start swallows the rows below it, and the file still parses."""
+    width = cells.num_columns
+    labels = set() if label is None else set(cells.column(label).unique().to_pylist())
+    for number, column in enumerate(cells.itercolumns()):
+        for row in pc.indices_nonzero(pc.match_substring(column, "\n")).to_pylist():
+            first, second, *_ = (line.split(separator) for line in column[row].as_py().split("\n"))
+            if label is None or label == number:
+                is_swallowed = len(first) == width - number and len(second) == width > 1
+            elif label > number:
+                is_swallowed = len(first) == width - number and first[label - number] in labels
+            else:
+                is_swallowed = len(second) > number and second[label] in labels
+            if is_swallowed:
+                raise ValueError(
+                    f'a quote (") in row {row} (counting from 0) is not closed there, and takes in '
+                    "the rows below it. Quote the cell and double the mark, or pass a DataFrame"
+                )
 
 
 def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -51,7 +51,7 @@ def named_part(
     if isinstance(options.label, int) and -width <= options.label < width:
         header[options.label] = header[options.label] if options.has_header else "label"
         part.label = header[options.label]
-    _check_top(header, [row for row in top[start:] if len(row) == width], part, options)
+    _check_top(header, [row for row in top[start:] if len(row) == width], options)
 
     columns: dict[str, pa.ChunkedArray] = {}
     for number, (title, column) in enumerate(zip(header, cells.columns, strict=True)):
@@ -76,6 +76,14 @@ def named_part(
     return part
 
 
+def label_position(header: Sequence[str], options: ReadOptions) -> int | None:
+    """The column that looks to be the label's, for the checks on a file's shape."""
+    if isinstance(options.label, int):
+        return options.label % len(header) if -len(header) <= options.label < len(header) else None
+    wanted = set(map(plain, options.label_names or USUAL_LABELS))
+    return next((k for k, title in enumerate(header) if plain(title) in wanted), None)
+
+
 def _without_empty_rows(cells: pa.Table) -> pa.Table:
     is_empty = np.ones(len(cells), bool)
     for column in cells.itercolumns():
@@ -85,12 +93,9 @@ def _without_empty_rows(cells: pa.Table) -> pa.Table:
     return cells.filter(~is_empty)
 
 
-def _check_top(
-    header: Sequence[str], rows: Sequence[Sequence[str]], part: Part, options: ReadOptions
-) -> None:
+def _check_top(header: Sequence[str], rows: Sequence[Sequence[str]], options: ReadOptions) -> None:
     """Refuse data in the header's place, and a header or units in the data's."""
-    wanted = set(map(plain, [part.label] if part.label else options.label_names or USUAL_LABELS))
-    label = next((k for k, title in enumerate(header) if plain(title) in wanted), None)
+    label = label_position(header, options)
     labels = [] if label is None else [row[label] for row in rows]
     is_numbered = list(header) == [str(number) for number in range(len(header))]
     if options.header is None and options.has_header and not is_numbered:

@@ -8,12 +8,15 @@ from typing import Any
 
 import openpyxl
 
+from ..names import plain
 from ..options import ReadOptions
 from ..parts import Part
 from .delimited import parse
 from .sheet import finish
 
 __all__ = ["finish", "read"]
+
+_DOCUMENTS = ("readme", "about", "licence", "license", "citation")
 
 
 def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
@@ -25,6 +28,8 @@ def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise ValueError(f"it is no xlsx workbook: {error}") from error
     sheets = {title: text for title, text in sheets.items() if text.strip(',\n "')}
+    skipped = [title for title in sheets if plain(title) in _DOCUMENTS and len(sheets) > 1]
+    sheets = {title: text for title, text in sheets.items() if title not in skipped}
     if not sheets:
         raise ValueError("it is empty")
     parts = []
@@ -33,6 +38,7 @@ def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
             parts.append(parse(text, ",", f"{name}/{title}" if len(sheets) > 1 else name, options))
         except ValueError as error:
             raise ValueError(f"in the sheet {title!r}: {error}") from error
+    parts[0].notes += [f"skipped, as no rows of data: the sheet {title}" for title in skipped]
     return parts
 
 

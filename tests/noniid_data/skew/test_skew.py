@@ -104,7 +104,7 @@ def test_show_and_the_plot_make_every_skew_visible(cli, tmp_path):
     assert (tmp_path / "p.pdf").read_bytes().startswith(b"%PDF")
     assert " ".join(axes.get_title().split()).startswith("iid, 4 clients, seed 0, unseen clients 1")
     assert "labels changed" in [text.get_text() for text in axes.get_legend().get_texts()]
-    assert "unseen" in axes.get_xticklabels()[federation.unseen[0]].get_text()
+    assert "*" in axes.get_xticklabels()[federation.unseen[0]].get_text()
 
 
 def test_clients_go_by_their_names():

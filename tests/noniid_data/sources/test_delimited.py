@@ -64,7 +64,7 @@ def test_a_label_column_alone(tmp_path):
         (CLEAN.replace("45", "45y"), {}, "'age' .* '45y' in row 1"),
         (CLEAN.replace("45", '"1,045"'), {}, "'age' .* '1,045' in row 1"),
         (CLEAN.replace(",NA\nLyon,60", "\nLyon,60"), {}, "row 2 .* has 3 cells"),
-        (CLEAN.replace("2.25,EU", '2.25,"EU'), {}, "never closed"),
+        (CLEAN.replace("2.25,EU", '2.25,"EU'), {}, "row 1 .* not closed"),
         (CLEAN.replace("label\n", "label\n-,years,mg,-\n"), {}, "header or units"),
         (CLEAN, {"label": -1}, "header=True"),
     ],
@@ -113,3 +113,29 @@ def test_two_spellings_of_a_client_are_refused(tmp_path, spelling):
     whole(tmp_path, CLEAN.replace("Lyon", spelling, 1))
     with pytest.raises(ValueError, match="'site': there is both"):
         load_federation(tmp_path / "table.csv", "natural", by="site")
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["\u22121.5", "\u22122.5", "3", "\u22124"], "looks numeric"),
+        (["1.5-", "2.5-", "3", "4-"], "looks numeric"),
+        (["clay", "sand", "Clay", "sand"], "both 'Clay' and 'clay'"),
+    ],
+)
+def test_a_feature_in_doubt_is_never_just_left_out(tmp_path, cells, message):
+    text = "age,soil,label\n" + "".join(f"3,{cell},x\n" for cell in cells)
+    with pytest.raises(ValueError, match=message):
+        _ = whole(tmp_path, text).x
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'text\tlabel\n"Hello\tu\nplain\tv\nshe said"\tu\nmore\tv\nagain\tu\n',
+        'label,text\nu,"Hello\nv,she said"\nv,more\nu,again\n',
+    ],
+)
+def test_a_stray_quote_swallows_no_rows(tmp_path, text):
+    with pytest.raises(ValueError, match=r"quote .* in row 0"):
+        whole(tmp_path, text)
