@@ -3,8 +3,9 @@ PYTHON ?= python3
 MAIN := .venv/main
 CORE := .venv/core
 LOWEST := .venv/lowest
+OPENFL := .venv/openfl
 
-.PHONY: demo test test-lowest lint benchmarks
+.PHONY: demo test test-lowest test-openfl lint reference benchmarks
 
 # The whole job on digits, with no dataset to download.
 demo: $(MAIN)/.baselines
@@ -25,6 +26,14 @@ test-lowest: | $(LOWEST)/bin/pip
 		-e '.[cluster,flower]' medmnist pytest pytest-xdist
 	$(LOWEST)/bin/pytest -q -n 2 --dist loadfile
 
+# OpenFL needs older versions of grpcio and protobuf than Flower allows.
+test-openfl: | $(OPENFL)/bin/pip
+	$(OPENFL)/bin/pip install -q -e . torch 'openfl==1.9.*' pytest
+	$(OPENFL)/bin/pytest -q tests/test_openfl.py
+
+reference: $(MAIN)/.dev
+	$(MAIN)/bin/python docs/reference.py > docs/reference.md
+
 lint: $(MAIN)/.dev
 	$(MAIN)/bin/ruff check
 	$(MAIN)/bin/ruff format --check
@@ -34,7 +43,7 @@ lint: $(MAIN)/.dev
 benchmarks: $(MAIN)/.dev
 	$(MAIN)/bin/python -m benchmarks $(ARGS)
 
-$(MAIN)/bin/pip $(CORE)/bin/pip $(LOWEST)/bin/pip:
+$(MAIN)/bin/pip $(CORE)/bin/pip $(LOWEST)/bin/pip $(OPENFL)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)
 
 $(MAIN)/.baselines $(MAIN)/.dev: pyproject.toml | $(MAIN)/bin/pip

@@ -27,7 +27,10 @@ def data() -> list[Case]:
     return [
         _beside_peer("fresh process to one MNIST client", "one_client"),
         _beside_peer("fresh process to one client of a release", "one_released_client"),
-        _beside_peer("fresh process to one client of a 500,000-row CSV", "one_csv_client"),
+        _beside_peer("fresh process to one client of a 500,000-row CSV", "one_csv_client", "table"),
+        _beside_peer(
+            "fresh process to one client of a 10,000-column CSV", "one_csv_client", "wide"
+        ),
         *(
             _beside_peer(f"all {clients:,} clients, {scheme}", "all_clients", scheme, clients)
             for clients in (10, 1000)
@@ -45,6 +48,24 @@ def data() -> list[Case]:
         _beside_peer("covariate, MNIST", "covariate", "mnist"),
         _beside_peer("covariate, CIFAR-10", "covariate", "cifar10"),
         _beside_peer("fresh process to MNIST's release, five schemes", "build"),
+    ]
+
+
+def skews() -> list[Case]:
+    """A million rows of ten classes, to all 1,000 clients' labels."""
+    beside_peer = ["client_dirichlet", "client_dirichlet-size_skew_1", "iid-size_skew_1"]
+    alone = [
+        "label_quantity-share_alpha_1",
+        "iid-long_tail_100",
+        "iid-label_noise_0.4",
+        "iid-concept_groups_4",
+        "iid-unseen_clients_100",
+        "iid-validation_fraction_0.1",
+    ]
+    return [
+        *(_beside_peer(variant, "skew", variant) for variant in beside_peer),
+        _beside_peer("iid-local_test_fraction_0.25", "skew", "iid-local_test_fraction_0.25"),
+        *(Case(variant, ("our_data.skew", variant)) for variant in alone),
     ]
 
 
@@ -85,4 +106,4 @@ def algorithms() -> list[Case]:
     ]
 
 
-GROUPS = {group.__name__: group for group in (data, scale, training, algorithms)}
+GROUPS = {group.__name__: group for group in (data, skews, scale, training, algorithms)}

@@ -29,10 +29,10 @@ def prepare(work: str, cifar: str | None) -> None:
         )
     datasets.load_dataset(str(folder / "hub"))
     random = np.random.RandomState(0)
-    table = pd.DataFrame(random.randn(500_000, 20).round(4)).add_prefix("x")
-    table.assign(label=random.choice(list("abcdefghij"), len(table))).to_csv(
-        folder / "table.csv", index=False
-    )
+    for name, shape in (("table", (500_000, 20)), ("wide", (500, 10_000))):
+        table = pd.DataFrame(random.randn(*shape).round(4)).add_prefix("x")
+        table = table.assign(label=random.choice(list("abcdefghij"), len(table)))
+        table.to_csv(folder / f"{name}.csv", index=False)
     build("mnist", folder / "release")
     datasets.load_dataset(str(folder / "release"), "dirichlet-client_3")
 

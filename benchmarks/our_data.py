@@ -13,8 +13,8 @@ def one_released_client(work: str) -> None:
     assert nd.load_partition("mnist", "dirichlet", 3, repo=f"{work}/release").x.any()
 
 
-def one_csv_client(work: str) -> None:
-    assert nd.load_partition(f"{work}/table.csv", "dirichlet", 3).x.any()
+def one_csv_client(work: str, name: str) -> None:
+    assert nd.load_partition(f"{work}/{name}.csv", "dirichlet", 3).x.any()
 
 
 def all_clients(work: str, scheme: str, clients: int) -> float:
@@ -33,6 +33,16 @@ def labels_only(work: str, scheme: str, rows: int, classes: int, clients: int) -
     started = perf_counter()
     made = nd.partition(labels, scheme, num_clients=clients)
     assert sum(len(made.indices(client)) for client in range(clients)) == rows
+    return perf_counter() - started
+
+
+def skew(work: str, variant: str) -> float:
+    from .fixtures import random_labels
+
+    labels = random_labels(10**6, 10)
+    started = perf_counter()
+    federation = nd.load_federation((labels[:, None], labels), variant, num_clients=1000)
+    assert sum(len(client.y) for client in federation) > 10**5
     return perf_counter() - started
 
 

@@ -47,12 +47,12 @@ def one_released_client(work: str) -> None:
     assert share.with_format("numpy")[:]["image"].any()
 
 
-def one_csv_client(work: str) -> None:
+def one_csv_client(work: str, name: str) -> None:
     import datasets
 
     partitioner = _partitioner("dirichlet", 10)
     with tempfile.TemporaryDirectory() as cache:  # neither side has seen the file before
-        partitioner.dataset = datasets.Dataset.from_csv(f"{work}/table.csv", cache_dir=cache)
+        partitioner.dataset = datasets.Dataset.from_csv(f"{work}/{name}.csv", cache_dir=cache)
         assert partitioner.load_partition(3).remove_columns("label").to_pandas().to_numpy().any()
 
 
@@ -72,6 +72,26 @@ def labels_only(work: str, scheme: str, rows: int, classes: int, clients: int) -
     partitioner.dataset = datasets.Dataset.from_dict({"label": random_labels(rows, classes)})
     started = perf_counter()
     partitioner.load_partition(0)  # which works out every client's rows
+    return perf_counter() - started
+
+
+def skew(work: str, variant: str) -> float:
+    """flwr-datasets takes sizes and draws none, so they are drawn here, off the clock."""
+    import datasets
+    from flwr_datasets import partitioner as theirs
+
+    weights = np.exp(np.random.RandomState(0).randn(1000) * ("size_skew" in variant))
+    sizes = np.diff(np.rint(np.cumsum([0, *weights]) / weights.sum() * 10**6)).astype(int).tolist()
+    if variant.startswith("client_dirichlet"):
+        partitioner = theirs.InnerDirichletPartitioner(sizes, "label", 0.5)
+    else:
+        partitioner = theirs.SizePartitioner(sizes)
+    partitioner.dataset = datasets.Dataset.from_dict({"label": random_labels(10**6, 10)})
+    started = perf_counter()
+    shares = map(partitioner.load_partition, range(1000))
+    if "local_test" in variant:
+        shares = (share.train_test_split(0.25, seed=0)["train"] for share in shares)
+    assert sum(len(share.with_format("arrow")[:]["label"].to_numpy()) for share in shares) > 10**5
     return perf_counter() - started
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def run(page):
@@ -31,8 +31,8 @@ def test_schemes():
     assert sum(run("docs/schemes.md")["sizes"]) == 1438
 
 
-def test_own_data():
-    names = run("docs/own-data.md")
+def test_exchange():
+    names = run("docs/exchange.md")
     assert next(iter(names["loader"]))[0].shape[1:] == (1, 8, 8)
     assert names["counts"].to_numpy().sum() == 1438
 

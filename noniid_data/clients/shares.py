@@ -22,6 +22,8 @@ class NoSuchClientError(ValueError, IndexError, KeyError):
 
 
 class Shares(ABC):
+    """The part of a `Federation` that its views and exports are built on."""
+
     def __init__(
         self,
         reading: Reading,

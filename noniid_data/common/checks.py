@@ -8,6 +8,7 @@ import numpy as np
 
 
 def whole_number(name: str, value: object, low: int, high: float = math.inf) -> int:
+    """An integer from `low` to `high`, or a ValueError that gives its `name`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise ValueError(f"{name} must be a whole number, not {value!r}")
     if not low <= int(value) <= high:
@@ -62,6 +63,7 @@ def known_name(kind: str, name: object, choices: Iterable[str]) -> str:
 
 
 def check_format_version(found: object, newest: int, what: str) -> None:
+    """Raise a ValueError unless the version `found` in `what` is one that can be read."""
     if whole_number(f"the format version of {what}", found, 1) > newest:
         raise ValueError(
             f"{what} has format version {found}, and this noniid-data reads up to {newest}: "

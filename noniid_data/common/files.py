@@ -7,6 +7,7 @@ from pathlib import Path
 
 
 def flush_to_disk(path: Path) -> None:
+    """Wait until the file's content would survive a power cut."""
     with path.open("rb+") as file:
         os.fsync(file.fileno())
 

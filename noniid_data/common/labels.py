@@ -13,6 +13,7 @@ _INTEGER_TEXT = re.compile(r"(0|-?[1-9]\d{0,17})(\.0+)?")
 
 
 def as_numpy(values: Any) -> np.ndarray:
+    """A list, array or tensor as an array."""
     if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU
         values = values.detach().cpu()
     return np.asarray(values)

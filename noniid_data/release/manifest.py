@@ -23,15 +23,19 @@ _SHA256 = r"[0-9a-f]{64}"
 
 
 def client_path(variant: str, split: str, client: int | str) -> str:
+    """Where a client's share of a split lies in a release."""
     return f"data/{variant}/{split}/client_{client}.parquet"
 
 
 def assignment_path(variant: str) -> str:
+    """Where a variant's saved partition lies in a release."""
     return f"assignments/{variant}.npz"
 
 
 @dataclass(frozen=True)
 class Variant:
+    """One partition of a release."""
+
     recipe: Recipe
     fingerprint: str
     sizes: dict[str, list[int]]  # per split and client
@@ -39,6 +43,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class File:
+    """A file's hash and size."""
+
     sha256: str
     bytes: int
 
@@ -83,7 +89,8 @@ class Manifest:
         if self.label:
             lines.append(f"The label: {self.label}.")
         if features:
-            lines.append(f"The features: {', '.join(features)}.")
+            named = self.feature_names if self.layout.kind == "cells" else features
+            lines.append(f"The features: {', '.join(named or features)}.")
         if self.columns is None and not self.index_only:
             lines.append("Every other column of the source, and images' metadata and file names.")
         elif features and self.layout.images:

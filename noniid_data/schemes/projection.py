@@ -34,6 +34,7 @@ def project(train: np.ndarray, others: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def first_component(rows: np.ndarray) -> np.ndarray:
+    """The unit vector along which the rows vary most."""
     mean = rows.mean(axis=0, dtype=np.float64)
 
     def scatter_times(vector: np.ndarray) -> np.ndarray:

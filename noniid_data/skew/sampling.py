@@ -22,6 +22,8 @@ ShareOf = Callable[[int, str], tuple[Rows, np.ndarray]]
 
 @dataclass(frozen=True)
 class Sample:
+    """Some training rows, client by client."""
+
     x: np.ndarray
     labels: np.ndarray  # positions in the partition's classes
     owners: np.ndarray

@@ -14,6 +14,7 @@ _THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)$"
 
 
 def is_text(kind: pa.DataType) -> bool:
+    """Whether cells are strings."""
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 

@@ -35,15 +35,18 @@ def kind_of(features: Mapping[str, Any], column: str) -> str | None:
 
 
 def is_file(kind: pa.DataType) -> bool:
+    """Whether cells are files, as `datasets` holds images and sounds."""
     return pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
 
 
 def is_number(kind: pa.DataType) -> bool:
+    """Whether cells are numbers or booleans."""
     tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal
     return any(test(kind) for test in tests)
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Whether cells are lists of any kind."""
     tests = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
     return any(test(kind) for test in tests)
 

@@ -24,6 +24,8 @@ _FEW_NUMBERS = 10  # so few numbers among words, as in 2, 3, 4 and `more`, are c
 
 @dataclass
 class Features:
+    """What was decided about a table's columns."""
+
     layout: Layout = field(default_factory=lambda: Layout([], "matrix"))
     left_out: dict[str, str] = field(default_factory=dict)  # by column, the reason
     retyped: dict[str, pa.ChunkedArray] = field(default_factory=dict)  # text read as numbers

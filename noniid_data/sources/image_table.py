@@ -21,6 +21,7 @@ _GLANCE = 20
 
 
 def is_image(name: str) -> bool:
+    """Whether a file's suffix is an image's."""
     return name.lower().endswith(SUFFIXES)
 
 

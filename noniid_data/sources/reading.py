@@ -11,6 +11,8 @@ _LISTED = 20
 
 @dataclass(frozen=True)
 class Reading:
+    """What a user should know of how their data was read."""
+
     dataset: str
     rows: dict[str, int]  # by split
     task: str

@@ -18,6 +18,8 @@ _MANY_COLUMNS = 500  # each costs a call, so past this `x` is made once, and not
 
 @dataclass
 class TableRows(Rows):
+    """Rows of a table, whose `layout` says which columns make `x`."""
+
     table: pa.Table  # without the label
     y: np.ndarray
     hf_features: dict[str, Any]

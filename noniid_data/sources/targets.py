@@ -16,6 +16,8 @@ _AS_STATED = "If they are right as they are, say task='classification' (--task c
 
 @dataclass(frozen=True)
 class Target:
+    """The labels of every split, and what they mean."""
+
     task: str
     classes: dict[int, str]  # for multi-label data, the labels' names
     y: dict[str, np.ndarray]

@@ -2,12 +2,17 @@ import json
 import os
 import subprocess
 import sys
+from inspect import signature
+from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 
 from noniid_data import PAPER_SCHEMES, partition
+from noniid_data.schemes import SCHEMES
+
+DEALING = [name for name, scheme in SCHEMES.items() if scheme.needs != "clients"]
 
 
 def problem(seed, rows=1003, classes=11, tests=300):
@@ -26,7 +31,7 @@ def assert_each_row_once(made, rows, split="train"):
     assert sorted(np.concatenate(shares)) == list(range(rows))
 
 
-@pytest.mark.parametrize("scheme", PAPER_SCHEMES)
+@pytest.mark.parametrize("scheme", DEALING)
 @pytest.mark.parametrize("in_order", [False, True])
 def test_every_row_goes_to_one_client(scheme, in_order):
     labels, more = problem(0)
@@ -35,7 +40,7 @@ def test_every_row_goes_to_one_client(scheme, in_order):
     assert_each_row_once(made, 300, "test")
 
 
-@pytest.mark.parametrize("scheme", PAPER_SCHEMES)
+@pytest.mark.parametrize("scheme", DEALING)
 def test_the_guarantees_hold_or_the_request_is_refused(scheme):
     random, answered = np.random.RandomState(1), 0
     for seed in range(150):
@@ -164,7 +169,7 @@ def test_the_hold_out_is_stratified_and_the_same_for_every_recipe():
     assert ((first.owners("test") >= 0) == (second.owners() < 0)).all()
 
 
-@pytest.mark.parametrize("scheme", PAPER_SCHEMES)
+@pytest.mark.parametrize("scheme", DEALING)
 def test_the_form_of_the_labels_does_not_matter(scheme):
     codes, more = problem(2, classes=3)
     forms = [
@@ -222,7 +227,7 @@ def test_bad_requests_name_their_cause(labels, scheme, options, message):
 def test_the_global_random_state_is_left_alone():
     labels, more = problem(0)
     before = np.random.get_state()
-    for scheme in PAPER_SCHEMES:
+    for scheme in DEALING:
         partition(labels, scheme, **more)
     np.testing.assert_equal(np.random.get_state(), before)
 
@@ -231,20 +236,32 @@ def test_other_hash_seeds_threads_and_cpu_features_give_the_same_fingerprints():
     from numpy._core._multiarray_umath import __cpu_dispatch__
 
     program = """
-import json, numpy as np, noniid_data as nd
+import json, sys, numpy as np, noniid_data as nd
 random = np.random.RandomState(0)
 y = np.array(list("abcdefg"))[random.randint(7, size=5000)]
 x = random.randint(0, 3, (5000, 40)) * np.linspace(1, 2, 40)
 x[::2] = x[1::2]
 options = dict(features=x, test_labels=y[:900], test_features=x[:900], num_clients=9)
-print(json.dumps([nd.partition(y, s, **options).fingerprint for s in nd.PAPER_SCHEMES]))
+print(json.dumps([nd.partition(y, s, **options).fingerprint for s in sys.argv[1:]]))
 """
     plain = {"NPY_DISABLE_CPU_FEATURES": " ".join(__cpu_dispatch__), "OPENBLAS_CORETYPE": "Nehalem"}
     found = [
         subprocess.check_output(
-            [sys.executable, "-c", program],
+            [sys.executable, "-c", program, *DEALING],
             env=os.environ | {"PYTHONHASHSEED": count, "OPENBLAS_NUM_THREADS": count} | more,
         )
         for count, more in (("1", {}), ("2", plain), ("3", {}))
     ]
-    assert len(set(found)) == 1 and len(set(json.loads(found[0]))) == 6
+    assert len(set(found)) == 1 and len(set(json.loads(found[0]))) == len(DEALING)
+
+
+def test_only_the_papers_schemes_are_defaults():
+    six = "iid", "quantity", "label_quantity", "dirichlet", "pathological", "covariate"
+    assert six == PAPER_SCHEMES
+
+
+@pytest.mark.parametrize("name", SCHEMES)
+def test_a_scheme_declares_the_parameters_that_it_takes(name):
+    scheme = SCHEMES[name]
+    assert list(signature(scheme.assign).parameters)[1:] == list(scheme.parameters)
+    assert f"| `{name}` |" in (Path(__file__).parents[3] / "docs/schemes.md").read_text("utf-8")
