@@ -106,4 +106,16 @@ def algorithms() -> list[Case]:
     ]
 
 
-GROUPS = {group.__name__: group for group in (data, skews, scale, training, algorithms)}
+def boosting() -> list[Case]:
+    # The plain preweak's time grows with the square of its rounds.
+    return [
+        Case(
+            f"{name}, {rounds} rounds on digits, beside the plain way",
+            ("boosting.seconds", "ours", name, rounds),
+            (("boosting.seconds", "plain", name, rounds),),
+        )
+        for name, rounds in (("distboost", 300), ("preweak", 20), ("adaboost", 300))
+    ]
+
+
+GROUPS = {group.__name__: group for group in (data, skews, scale, training, algorithms, boosting)}

@@ -1,6 +1,6 @@
 """The model that boosting makes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,3 +39,10 @@ class Ensemble:
         """The label of each row of `x`, which has the columns of the federation's `x`."""
         labels = self.encoding.labels
         return np.asarray(labels[Tally(self.encoding.rows(x), len(labels), self.members).winners()])
+
+    def staged_predict(self, x: Any) -> Iterator[np.ndarray]:
+        """What `predict` gave after each round."""
+        tally = Tally(self.encoding.rows(x), len(self.encoding.labels))
+        for member in self.members:
+            tally.add(member)
+            yield self.encoding.labels[tally.winners()]

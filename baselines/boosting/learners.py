@@ -62,7 +62,8 @@ class Trees:
         rows = np.flatnonzero(counts)
         self._random.seed(self._seed)  # a tenth of the cost of a new generator
         tree = DecisionTreeClassifier(max_leaf_nodes=self._leaves, random_state=self._random)
-        with config_context(skip_parameter_validation=True), warnings.catch_warnings():
+        unchecked = config_context(skip_parameter_validation=True, assume_finite=True)
+        with unchecked, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")  # of a small client
             tree.fit(x[rows], y[rows], counts[rows].astype(np.float64), check_input=False)
         return _Tree(tree.tree_, tree.classes_[tree.tree_.value[:, 0].argmax(1)])
