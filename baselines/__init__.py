@@ -14,8 +14,21 @@ if _missing := [name for name in _NEEDED if not find_spec(name)]:
 from .algorithms import ALGORITHMS, Algorithm
 from .core.settings import Settings
 from .core.storage import Tensors
-from .experiment.running import run
+from .experiment.entry import run
 from .training.client import Client
+from .training.layers import Layers, head_of
+from .training.network import Batch
 from .training.rounds import DivergedError
 
-__all__ = ["ALGORITHMS", "Algorithm", "Client", "DivergedError", "Settings", "Tensors", "run"]
+__all__ = [
+    "ALGORITHMS",
+    "Algorithm",
+    "Batch",
+    "Client",
+    "DivergedError",
+    "Layers",
+    "Settings",
+    "Tensors",
+    "head_of",
+    "run",
+]

@@ -3,26 +3,23 @@
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from functools import cache
 from pathlib import Path
 
-from noniid_data import CATALOGUE, Federation, Recipe, load_federation
-from noniid_data.cli import run_command, source_options
-from noniid_data.common import known_name, read_results, text_table
+from noniid_data import CATALOGUE, Federation, Recipe
+from noniid_data.cli import feasible, run_command, source_for, source_options
+from noniid_data.common import known_name, plain_name, text_table
 
 from .core import machine
 from .experiment.checkpoint import rounds_left
 from .experiment.estimate import round_seconds
 from .experiment.running import Experiment
 from .experiment.schedule import run_all
-from .options import grid_of, parser
-from .paper.grid import Grid, Plan
+from .options import executor_of, grid_of, loader_of, parser
+from .paper.grid import Plan
 from .paper.protocol import input_shape, with_defaults
-from .reports.comparison import compare
-from .reports.report import as_text, write_report
+from .reports.report import report_folder
 from .training.rounds import DivergedError
-from .workers.cluster import DaskExecutor
-from .workers.executors import LocalExecutor, WorkerError
+from .workers.executors import WorkerError
 
 Loader = Callable[[str, Recipe], Federation]
 
@@ -30,58 +27,42 @@ Loader = Callable[[str, Recipe], Federation]
 def reproduce(arguments: Namespace) -> None:
     """Train, estimate or report the runs that parsed arguments ask for."""
     grid, out = grid_of(arguments), Path(arguments.out).expanduser()
-    plans = grid.plans()
-    summarised: set[str] = set()
-
-    @cache
-    def load(dataset: str, recipe: Recipe) -> Federation:
-        options = recipe.options | source_options(arguments)
-        federation = load_federation(
-            dataset, recipe.scheme, download=not arguments.dry_run, **options
-        )
-        if dataset not in summarised:
-            summarised.add(dataset)
-            print(federation.summary(), end="\n\n", flush=True)
-        return federation
-
+    plans, blanks = grid.plans(), grid.cells() if grid.tables else []
+    if arguments.report:
+        report_folder(out, blanks=blanks)
+        return
+    if not grid.schemes and not grid.tables:
+        plans = _feasible(plans, arguments)
+    load = loader_of(arguments, download=not arguments.dry_run)
     if arguments.dry_run:
         print(_dry_run(plans, load, out, arguments.workers or machine.cores()))
-    elif arguments.report:
-        _report(grid, out, None)
-    else:
-        _train(arguments, grid, load, out)
-
-
-def _train(arguments: Namespace, grid: Grid, load: Loader, out: Path) -> None:
-    plans, address, workers = grid.plans(), arguments.scheduler, arguments.workers
-    if address:
-        print(f"waiting for {workers or 1} or more workers at {address}", file=sys.stderr)
-    with DaskExecutor(address, workers) if address else LocalExecutor(workers) as executor:
+        return
+    asked = {cell.rounds for cell in grid.cells()}
+    with executor_of(arguments) as executor:
         described = executor.describe(next(iter(plans)).settings.device)
         # All are set up first, so that a mistake in the last shows before hours go to the first.
-        experiments = {
-            Experiment(
-                load(plan.dataset, plan.recipe), plan.algorithm, plan.settings, described
-            ): rounds
-            for plan, rounds in plans.items()
-        }
+        experiments = {}
+        for plan, rounds in plans.items():
+            federation = load(plan.dataset, plan.recipe)
+            experiment = Experiment(
+                federation, plan.algorithm, plan.settings, described, arguments.eval_every, asked
+            )
+            experiments[experiment] = rounds
         failures = run_all(experiments, out, executor)
-    _report(grid, out, {experiment.name for experiment in experiments})
+    report_folder(out, {experiment.name for experiment in experiments}, asked, blanks)
     if failures:
         raise DivergedError("\n".join(failures))
 
 
-def _report(grid: Grid, out: Path, names: set[str] | None) -> None:
-    """Print the runs with these names, or all. The files always cover the whole folder."""
-    results, blanks = read_results(out), grid.cells() if grid.tables else []
-    asked = {cell.rounds for cell in grid.cells()}
-    rows = compare(results, blanks=blanks)
-    if not rows and names is None:
-        raise ValueError(f"there are no runs in {out}")
-    own = compare([run for run in results if names and run["name"] in names], asked, blanks)
-    write_report(out, rows, results)
-    print(as_text(rows if names is None else own))
-    print(f"\nThe report of every run is in {out / 'report.md'}, with report.csv and accuracy.png.")
+def _feasible(plans: dict[Plan, int], arguments: Namespace) -> dict[Plan, int]:
+    """Without the default schemes that a user's data rules out. The catalogue's allows all."""
+    for dataset in dict.fromkeys(plan.dataset for plan in plans):
+        if plain_name(dataset) not in map(plain_name, CATALOGUE):
+            recipes = list(dict.fromkeys(p.recipe for p in plans if p.dataset == dataset))
+            source = source_for(recipes, dataset, **source_options(arguments))
+            allowed = feasible(source, recipes)
+            plans = {p: n for p, n in plans.items() if p.dataset != dataset or p.recipe in allowed}
+    return plans
 
 
 def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> str:
@@ -96,11 +77,13 @@ def _dry_run(plans: dict[Plan, int], load: Loader, out: Path, workers: int) -> s
             left = rounds_left(out / experiment.name, rounds)
         except FileNotFoundError:  # not downloaded yet, and a dry run does not start to
             entry = CATALOGUE[known_name("dataset", plan.dataset, CATALOGUE)]
-            name, shape, left = entry.name, (*(entry.shape[2:] or [1]), *entry.shape[:2]), rounds
+            name, shape, left = entry.name, tuple(entry.shape), rounds
+            if len(shape) > 1:  # images, whose channels go first
+                shape = (*(shape[2:] or [1]), *shape[:2])
             settings = with_defaults(
                 plan.settings, name, shape, plan.algorithm, described["hardware"]
             )
-            clients = plan.recipe.num_clients or 1
+            clients = 1 if plan.algorithm.pools_rows else plan.recipe.num_clients or 1
             sizes, tested = [entry.rows["train"] // clients] * clients, entry.rows["test"]
         seconds = 0.0
         if left:
@@ -136,8 +119,8 @@ def _duration(seconds: float) -> str:
 
 def main(argv: Sequence[str] | None = None) -> None:
     """Run the command on `argv`, by default the process's arguments, and exit."""
-    arguments = parser().parse_args(argv)
-    run_command(lambda: reproduce(arguments), DivergedError, WorkerError)
+    words = sys.argv[1:] if argv is None else argv
+    run_command(lambda: reproduce(parser(words).parse_args(words)), DivergedError, WorkerError)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Every random stream of a run, derived from (seed, round, client) and from nothing else."""
 
+import random
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,20 @@ def torch_state(seed: int, threads: int) -> Iterator[None]:
     with _global_state, torch.random.fork_rng(devices=[]), using_threads(threads):
         torch.manual_seed(seed)
         yield
+
+
+@contextmanager
+def global_streams(seed: int) -> Iterator[None]:
+    """Seed torch's, NumPy's and Python's global generators for a user's code, then put them back."""
+    with torch_state(seed, 1):
+        of_python, of_numpy = random.getstate(), np.random.get_state()
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        try:
+            yield
+        finally:
+            random.setstate(of_python)
+            np.random.set_state(of_numpy)
 
 
 @contextmanager

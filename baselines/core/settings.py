@@ -1,7 +1,7 @@
 """Settings: everything about training, other than the algorithm, that decides a run's weights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -9,13 +9,15 @@ from torch import nn
 
 from noniid_data.common import real_number, true_or_false, whole_number
 
+Model = str | nn.Module | Callable[[], nn.Module]  # a name, a module, or what makes one
+
 
 def option(
     default: Any,
     text: str,
     *,
     kind: type | None = None,
-    also: type | None = None,
+    also: Any = None,
     choices: tuple[str, ...] = (),
     least: int | None = None,
     below: float = math.inf,
@@ -64,8 +66,8 @@ class Settings:
     The defaults are the paper's protocol. What is None is fixed when a run starts.
     """
 
-    model: str | nn.Module | None = option(
-        None, "resnet18 for images, mlp for tables", kind=str, also=nn.Module
+    model: Model | None = option(
+        None, "resnet18 for images, mlp for tables", kind=str, also=Callable
     )
     epochs: int = option(1, "local epochs a round")
     fraction: float = option(1.0, "share of the clients that train in a round", most=1)
@@ -92,6 +94,8 @@ class Settings:
     threads: int | None = option(None, "threads a client: 1, or all cores if centralized", kind=int)
     device: str = option("cpu", "cpu, cuda or cuda:N")
     seed: int = option(0, "seed of the weights, batches and sampling", least=0, below=2**32)
+    lr_decay: float = option(1.0, "factor on the local learning rate after each round", most=1)
+    clip: float | None = option(None, "largest norm of a local gradient", kind=float)
 
     def __post_init__(self) -> None:
         check_options(self)

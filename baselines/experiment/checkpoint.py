@@ -1,4 +1,4 @@
-"""A run's folder. Replacing `result.json` is the one step that commits a round.
+"""A run's folder. Replacing `result.json` is the one step that commits a scored round.
 
 `checkpoint/` holds the state after that round and each client's memory, in files named by
 round, whose hashes are in the result. Whatever a crash leaves from a later round is ignored,
@@ -35,6 +35,7 @@ class RunFolder:
         self.memories: dict[int, Path] = {}
         self._checkpoint, self._model = path / "checkpoint", path / "model.safetensors"
         self._hashes: dict[str, str] = {}
+        self._committed: set[str] = set()
 
     @property
     def rounds_done(self) -> int:
@@ -60,7 +61,8 @@ class RunFolder:
                 raise self._unusable(file, "is damaged: its SHA-256 is not the recorded one")
             if name.startswith("memory-"):
                 self.memories[int(file.stem.rpartition("-")[2])] = file
-        self._delete_unused()
+        self._committed = set(self._hashes)
+        self.tidy(self.rounds_done)
 
     def save_state(self, round: int, state: Tensors) -> None:
         """Write the server's state after `round`. It counts once the round is committed."""
@@ -74,15 +76,23 @@ class RunFolder:
 
     def commit(self, result: Result) -> None:
         """Make `result`'s last round the one that the run resumes from."""
-        files = [self.state_file(rounds_done(result)), *self.memories.values()]
-        self._hashes = {file.name: self._hashes[file.name] for file in files}
-        self.write_result(result | {"checkpoint": dict(sorted(self._hashes.items()))})
-        self._delete_unused()
+        hashes = {name: self._hashes[name] for name in sorted(self._files_of(rounds_done(result)))}
+        self.write_result(result | {"checkpoint": hashes})
+        self._committed = set(hashes)
+        self.tidy(rounds_done(result))
 
-    def record_divergence(self, description: Result, message: str) -> None:
-        """Note that the next round diverged. The checkpoint stays that of the last good round."""
+    def tidy(self, round: int) -> None:
+        """Delete the files that neither the checkpoint nor the round after `round` needs."""
+        needed = self._committed | self._files_of(round)
+        self._hashes = {name: value for name, value in self._hashes.items() if name in needed}
+        for file in self._checkpoint.iterdir():
+            if file.name not in self._hashes:
+                file.unlink()
+
+    def record_divergence(self, description: Result, message: str, round: int = 0) -> None:
+        """Note that `round`, by default the next, diverged. The checkpoint stays as it is."""
         result = self.result or description | {"history": []}
-        note = {"round": self.rounds_done + 1, "message": message}
+        note = {"round": round or self.rounds_done + 1, "message": message}
         self.write_result(result | {"diverged": note})
 
     def save_model(self, weights: Tensors) -> None:
@@ -133,10 +143,8 @@ class RunFolder:
         self._hashes[final.name] = storage.sha256(written)
         storage.commit(written, final)
 
-    def _delete_unused(self) -> None:
-        for file in self._checkpoint.iterdir():
-            if file.name not in self._hashes:
-                file.unlink()
+    def _files_of(self, round: int) -> set[str]:
+        return {file.name for file in (self.state_file(round), *self.memories.values())}
 
     def _unusable(self, file: Path, problem: str) -> ValueError:
         return ValueError(

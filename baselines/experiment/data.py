@@ -1,4 +1,4 @@
-"""A federation as training needs it: dense tensors per client, and one test set."""
+"""A federation as training needs it: dense tensors per client, and the rows to score on."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,10 @@ from ..core.settings import Settings
 from ..core.storage import Tensors
 from ..paper.protocol import input_shape
 from ..training.inputs import Inputs, resize
+from ..training.model_state import prefixed
 from .gaps import Gaps
 
-_TEST_CHUNK = 1000
+_CHUNK = 1000
 _WHITE = {"uint8": 255.0, "uint16": 65535.0}
 
 
@@ -40,24 +41,54 @@ def row_shape(federation: Federation) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True)
+class HeldOut:
+    """The class and the client of each row of a split that is scored, in the clients' order."""
+
+    labels: np.ndarray
+    owners: np.ndarray
+
+
+@dataclass(frozen=True)
 class TrainingData:
-    """The rows, written where workers can read them, and what scoring needs to know."""
+    """The rows, written where workers can read them, and what scoring needs to know.
+
+    `sizes` and `client_files` are of the training rows, of which an unseen client has none.
+    `chunk_files` hold all the held-out rows for one global model. `own_files` hold them by the
+    client whose model answers them.
+    """
 
     inputs: Inputs
     classes: int
     sizes: list[int]
     client_files: list[Path]
-    test_files: list[Path]
-    test_labels: np.ndarray
-    test_owners: np.ndarray
+    held_out: dict[str, HeldOut]
+    chunk_files: list[Path]
+    own_files: dict[int, Path]
+    num_clients: int
+    unseen: list[int]
     held_classes: list[np.ndarray]
     gap_values: np.ndarray | None  # for each column of a table that has gaps
 
 
+def training_sizes(federation: Federation, pooled: bool) -> list[int]:
+    """How many rows each client trains on. If `pooled`, one client holds them all."""
+    sizes = federation.partition.sizes()
+    sizes[federation.unseen] = 0
+    return [int(sizes.sum())] if pooled else sizes.tolist()
+
+
 def prepare(
-    federation: Federation, settings: Settings, stored: tuple[int, ...], folder: Path, pooled: bool
+    federation: Federation,
+    settings: Settings,
+    stored: tuple[int, ...],
+    folder: Path,
+    pooled: bool,
+    by_client: bool = False,
 ) -> TrainingData:
-    """Write the rows, of shape `stored`, into `folder`. If `pooled`, one client holds them all."""
+    """Write the rows, of shape `stored`, into `folder`. If `pooled`, one client holds them all.
+
+    `by_client` also writes `own_files`.
+    """
     shape = input_shape(stored, settings)
     values = np.array(list(federation.classes))
     gaps = Gaps(federation)
@@ -71,26 +102,42 @@ def prepare(
             )
         return {"x": x, "y": torch.from_numpy(np.searchsorted(values, client.y))}
 
-    sizes: list[int] = []
-    client_files, held, moments, white = [], [], np.zeros((3, shape[0])), 1.0
-    for group in [list(federation)] if pooled else ([client] for client in federation):
+    unseen = set(federation.unseen)
+    seen = [k for k in range(len(federation)) if k not in unseen]
+    sizes = training_sizes(federation, pooled)
+    client_files = [folder / f"client-{k}" for k in range(len(sizes))]
+    held, moments, white = [], np.zeros((3, shape[0])), 1.0
+    for numbers in [seen] if pooled else ([k] for k in seen):
+        group = list(map(federation.client, numbers))
         rows = _joined([tensors(client) for client in group])
-        client_files.append(folder / f"client-{len(sizes)}")
-        storage.write(client_files[-1], rows)
-        sizes.append(len(rows["y"]))
+        storage.write(client_files[0 if pooled else numbers[0]], rows)
         held.append(np.unique(rows["y"].numpy()))
         moments += _moments(rows["x"])
         if len(shape) == 3:
-            for client in filter(len, group):
+            for client in group:
                 white = max(white, _WHITE.get(client.x[0].dtype.name, 1.0))
 
-    shares = [tensors(federation.client(k, "test")) for k in range(len(federation))]
-    test = _joined(shares)
-    test_files = []
-    for number, chunk in enumerate(test["x"].split(_TEST_CHUNK)):
-        test_files.append(folder / f"test-{number}")
-        storage.write(test_files[-1], {"x": chunk})
-    owners = np.repeat(np.arange(len(shares)), [len(share["y"]) for share in shares])
+    # Validation rows choose settings, so those of unseen clients are left out.
+    scored = {"test": range(len(federation)), "validation": seen}
+    held_out, chunk_files = {}, []
+    own_rows: dict[int, Tensors] = {}
+    for split in (name for name in scored if name in federation.splits):
+        shares = {k: tensors(federation.client(k, split)) for k in scored[split]}
+        counts = [len(share["y"]) for share in shares.values()]
+        if not sum(counts):
+            continue
+        rows = _joined(list(shares.values()))
+        held_out[split] = HeldOut(rows["y"].numpy(), np.repeat(list(shares), counts))
+        for x, y in zip(rows["x"].split(_CHUNK), rows["y"].split(_CHUNK), strict=True):
+            chunk_files.append(folder / f"chunk-{len(chunk_files)}")
+            storage.write(chunk_files[-1], {f"{split}/x": x, f"{split}/y": y})
+        if by_client:
+            for k, share in ({0: rows} if pooled else shares).items():
+                if len(share["y"]):
+                    own_rows.setdefault(k, {}).update(prefixed(f"{split}/", share))
+    own_files = {k: folder / f"own-{k}" for k in sorted(own_rows)}
+    for k, file in own_files.items():
+        storage.write(file, own_rows[k])
 
     mean = moments[1] / moments[0]
     deviation = np.sqrt(np.maximum(moments[2] / moments[0] - mean**2, 0))
@@ -105,9 +152,11 @@ def prepare(
         len(values),
         sizes,
         client_files,
-        test_files,
-        test["y"].numpy(),
-        owners,
+        held_out,
+        chunk_files,
+        own_files,
+        len(federation),
+        federation.unseen,
         held,
         gaps.values,
     )

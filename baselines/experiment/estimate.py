@@ -8,14 +8,14 @@ from functools import cache
 
 import torch
 
-from .. import models
 from ..algorithms import Algorithm
 from ..core import machine
 from ..core.settings import Settings
+from ..training.client import Turn
 from ..training.inputs import Inputs
-from ..training.network import Network
-from ..training.rounds import Turn, first_state
+from ..training.rounds import first_memory, first_state
 from ..workers import tasks
+from .start import Start
 
 _TIMED_STEPS = 5
 _CLASSES = 10
@@ -46,15 +46,14 @@ def trial_client(
 ) -> Callable[[torch.Tensor], object]:
     """A function that takes one client's turn in this process, on given rows and made-up labels."""
     machine.keep_freed_memory()  # as a worker does
-    model = models.build(settings, inputs.shape, _CLASSES)
-    models.initialize(model)
-    network = Network(model)
-    state = first_state(network.weights, network.statistics())
-    job = tasks.Job(f"trial {settings} {inputs.shape}", algorithm, settings, inputs, _CLASSES)
+    start = Start(algorithm, settings, inputs.shape, _CLASSES)
+    state, memory = first_state(start.model), first_memory(start.model)
+    key = f"trial {settings} {inputs.shape} {start.private}"
+    job = tasks.Job(key, algorithm, settings, inputs, _CLASSES, start.private)
 
     def train(x: torch.Tensor) -> object:
         rows = {"x": x, "y": torch.arange(len(x)) % _CLASSES}
-        return tasks.train(job, Turn(1, 0, 1.0, 1.0), rows, state, {})
+        return tasks.train(job, Turn(1, 0, 1.0, 1.0, 1), rows, state, memory)
 
     return train
 

@@ -6,7 +6,7 @@ from noniid_data import Federation
 
 
 class Gaps:
-    """NaN and infinity become the column's mean over all the clients' training rows.
+    """NaN and infinity become the column's mean over the rows of all clients that train.
 
     A column with no value in training becomes 0 in every row, since nothing was learnt about it.
     `values` has what fills each column, or is None while no gap has been met.
@@ -30,7 +30,8 @@ class Gaps:
 
     def _training_means(self) -> np.ndarray:
         sums, counts = [], []
-        for client in filter(len, self._federation):
+        federation, unseen = self._federation, set(self._federation.unseen)
+        for client in (federation[k] for k in range(len(federation)) if k not in unseen):
             x = client.x.reshape(len(client), -1)
             is_known = np.isfinite(x)
             sums.append(x.sum(0, np.float64, where=is_known))

@@ -13,6 +13,7 @@ import sys
 from dataclasses import fields
 from typing import Any
 
+from .. import models
 from ..algorithms import Algorithm
 from ..core.settings import Settings
 from .own_code import digest, identify, is_built_in
@@ -77,8 +78,16 @@ def _identifying_fields(instance: Algorithm | Settings) -> dict[str, Any]:
     for spec in fields(instance):
         value = getattr(instance, spec.name)
         if not (_was_added(type(instance), spec.name) and value == spec.default):
-            found[spec.name] = _as_json(value)
+            is_factory = isinstance(instance, Settings) and models.is_factory(value)
+            found[spec.name] = _name_of_factory(value) if is_factory else _as_json(value)
     return found
+
+
+def _name_of_factory(factory: Any) -> str:
+    """One name for all seeds: from the factory's code, and from the model that seed 0 gives."""
+    name = models.architecture_of(factory).name
+    parts = [digest_or_new(each, name) for each in (factory, models.made_by(factory, 0))]
+    return f"{name}-{digest(parts)}"
 
 
 def _was_added(kind: type, field: str) -> bool:

@@ -1,37 +1,37 @@
 """One run: a federation, an algorithm and settings in, a resumable `result.json` out."""
 
 import copy
-import os
 import sys
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import fields
+from collections import Counter
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 from noniid_data import Federation
 from noniid_data.common import RESULT_FORMAT_VERSION, Result, read_result, until_round, whole_number
 
-from .. import models
 from ..algorithms import Algorithm
 from ..core import storage
-from ..core.randomness import seed_for, torch_state, using_threads
+from ..core.randomness import using_threads
 from ..core.settings import Settings
-from ..paper.protocol import departures, with_defaults
-from ..training.network import Network
-from ..training.rounds import DivergedError, federate, first_state, split
-from ..workers.executors import Executor, LocalExecutor
+from ..paper.protocol import departures, input_shape, with_defaults
+from ..training.rounds import DivergedError, federate, first_memory, first_state, model_of
+from ..workers.executors import Executor
 from ..workers.tasks import Job
 from .checkpoint import RunFolder, open_run, rounds_left
 from .cohort import WorkerCohort
-from .data import prepare, row_shape
+from .data import TrainingData, prepare, row_shape, training_sizes
 from .identity import describe_run
-from .scores import score
+from .scores import client_counts, score
+from .start import Start
 
 
 class Experiment:
-    """A run, checked and named but not started. `machine` is what an executor describes."""
+    """A run, checked and named but not started. `machine` is what an executor describes.
+
+    It scores every `eval_every` rounds, those in `also_scored`, and the last.
+    """
 
     def __init__(
         self,
@@ -39,6 +39,8 @@ class Experiment:
         algorithm: Algorithm,
         settings: Settings,
         machine: dict[str, Any],
+        eval_every: int = 1,
+        also_scored: Collection[int] = (),
     ) -> None:
         if federation.task != "classification":
             raise ValueError(
@@ -52,8 +54,9 @@ class Experiment:
             )
         self.federation, self.algorithm = federation, algorithm
         self.row_shape = row_shape(federation)
-        sizes: list[int] = federation.partition.sizes().tolist()
-        self.sizes = [sum(sizes)] if algorithm.pools_rows else sizes
+        self.sizes = training_sizes(federation, algorithm.pools_rows)
+        self.eval_every = whole_number("eval_every", eval_every, 1)
+        self._also_scored = also_scored
         self._asked, self._machine = settings, machine
         self._settle(machine["hardware"])
 
@@ -117,18 +120,14 @@ class Experiment:
     ) -> Result:
         """Train until `rounds` are done, from any checkpoint, and return the result at that round.
 
-        `on_progress` hears each client's share of a round, and `on_round` each round's result.
+        `on_progress` hears each client's share of a round, and `on_round` each scored result.
         """
         rounds = whole_number("rounds", rounds, 1)
         self.find_in(out)
         # One thread here, so that the server's arithmetic is the same on any number of cores.
         with open_run(out / self.name) as folder, using_threads(1):
             if rounds_left(folder.path, rounds) or folder.needs_model():
-                try:
-                    self._train(rounds, folder, executor, on_progress, on_round)
-                except DivergedError as error:
-                    folder.record_divergence(self.description, str(error))
-                    raise
+                self._train(rounds, folder, executor, on_progress, on_round)
             assert folder.result is not None
             return until_round(folder.result, rounds)
 
@@ -140,76 +139,64 @@ class Experiment:
         on_progress: Callable[[float], object],
         on_round: Callable[[Result], object],
     ) -> None:
-        settings = self.settings
+        algorithm, settings = self.algorithm, self.settings
         folder.restore(self.sizes, settings)
-        pooled = self.algorithm.pools_rows
-        data = prepare(self.federation, settings, self.row_shape, folder.scratch, pooled)
-        with torch_state(seed_for("weights", settings.seed), 1):
-            model = models.build(settings, data.inputs.shape, data.classes)
-            initial = models.initialize(model)
-        network = Network(model)
+        shape = input_shape(self.row_shape, settings)
+        start = Start(algorithm, settings, shape, len(self.federation.classes))
+        is_personal = algorithm.personalises or bool(start.private)
+        data = prepare(
+            self.federation,
+            settings,
+            self.row_shape,
+            folder.scratch,
+            algorithm.pools_rows,
+            by_client=is_personal,
+        )
         if not folder.rounds_done:
-            folder.save_state(0, first_state(network.weights, network.statistics()))
+            folder.save_state(0, first_state(start.model))
         state = storage.read(folder.state_file(folder.rounds_done))
-        job = Job(self.name, self.algorithm, settings, data.inputs, data.classes)
-        cohort = WorkerCohort(job, data, folder, executor, on_progress)
-        inputs = {
-            "shape": data.inputs.shape,
-            "mean": data.inputs.mean,
-            "deviation": data.inputs.deviation,
-        }
-        if data.gap_values is not None:
-            inputs["gap_values"] = tuple(data.gap_values.tolist())
+        job = Job(self.name, algorithm, settings, data.inputs, data.classes, start.private)
+        cohort = WorkerCohort(
+            job, data, folder, executor, on_progress, first_memory(start.model), self.eval_every
+        )
+        described = self.description | {"inputs": _described_inputs(data)}
+        if is_personal:
+            described["personal"] = {"private_layers": list(start.private)}
         history = list(folder.result["history"]) if folder.result else []
 
-        started = time.perf_counter()
-        for done in federate(
-            self.algorithm, state, cohort, settings, range(folder.rounds_done + 1, rounds + 1)
-        ):
-            state = done.state
-            folder.save_state(done.number, state)
-            seconds = time.perf_counter() - started
-            history.append({
-                "round": done.number,
-                **score(cohort.predict(done.number), data),
-                "seconds": round(seconds, 3),
-                "images": cohort.rows_trained,
-                "bytes_down": done.bytes_down,
-                "bytes_up": done.bytes_up,
-            })  # fmt: skip
-            result = self.description | {"inputs": inputs, "history": history}
-            folder.commit(result)
-            on_round(result)
-            started = time.perf_counter()
-        network.load(state["weights"], split(state)[1]["statistics"])
-        folder.save_model(models.export(network.model, initial))
+        number, spent, started = folder.rounds_done + 1, Counter[str](), time.perf_counter()
+        try:
+            for done in federate(algorithm, state, cohort, settings, range(number, rounds + 1)):
+                state = done.state
+                folder.save_state(number, state)
+                spent.update(
+                    images=cohort.rows_trained, bytes_down=done.bytes_down, bytes_up=done.bytes_up
+                )
+                if number % self.eval_every and number not in (rounds, *self._also_scored):
+                    folder.tidy(number)
+                else:
+                    seconds = round(time.perf_counter() - started, 3)
+                    own = (
+                        cohort.own_answers(number) if is_personal else cohort.global_answers(number)
+                    )
+                    has_both = is_personal and not start.private
+                    common = cohort.global_answers(number) if has_both else own
+                    scores = score(own, common, data)
+                    history.append({"round": number, **scores, "seconds": seconds, **spent})
+                    result = described | {"history": history, "clients": client_counts(own, data)}
+                    folder.commit(result)
+                    on_round(result)
+                    spent, started = Counter(), time.perf_counter()
+                number += 1
+        except DivergedError as error:
+            folder.record_divergence(described, str(error), number)
+            raise
+        folder.save_model(start.exported(model_of(state, {})))
 
 
-def run(
-    federation: Federation,
-    algorithm: Algorithm,
-    *,
-    rounds: int = 10,
-    out: str | os.PathLike[str] = "runs",
-    workers: int | None = None,
-    executor: Executor | None = None,
-    **settings: Any,
-) -> Result:
-    """Train `algorithm` on `federation` for `rounds`, and return the content of `result.json`.
-
-    `settings` are the fields of `Settings`. Clients train in `workers` processes, by default one
-    a core, or on `executor`. The run is kept in `out`/`result["name"]`, and the same call resumes
-    or extends it. If that run is already longer, the history returned ends at `rounds`, while
-    its files stay those of its last round. Raises DivergedError on a NaN or an infinity, and
-    ValueError for a bad setting or a damaged checkpoint.
-    """
-    if not isinstance(algorithm, Algorithm):
-        raise ValueError(f"algorithm must be an Algorithm, such as FedAvg(), not {algorithm!r}")
-    known = [spec.name for spec in fields(Settings)]
-    unknown = settings.keys() - set(known)
-    if unknown:
-        raise ValueError(f"there is no setting {min(unknown)!r}, only {', '.join(known)}")
-    chosen = Settings(**settings)
-    with nullcontext(executor) if executor else LocalExecutor(workers) as pool:
-        experiment = Experiment(federation, algorithm, chosen, pool.describe(chosen.device))
-        return experiment.run(rounds, Path(out).expanduser(), pool)
+def _described_inputs(data: TrainingData) -> dict[str, Any]:
+    inputs = data.inputs
+    described = {"shape": inputs.shape, "mean": inputs.mean, "deviation": inputs.deviation}
+    if data.gap_values is not None:
+        described["gap_values"] = tuple(data.gap_values.tolist())
+    return described

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 from tqdm import tqdm
 
-from noniid_data.common import Result
+from noniid_data.common import Result, own_accuracy
 
 from ..training.rounds import DivergedError
 from ..workers.executors import Executor
@@ -42,6 +42,16 @@ class Work(NamedTuple):
     slots: int  # of the executor's, that the run can keep busy
 
 
+def progress_bar(total: float, shown: bool | None = None) -> "tqdm[Any]":
+    """A bar for `total` work. Unless `shown` says, it appears in a terminal or a notebook."""
+    if shown is None:
+        shown = sys.stderr.isatty() or "ipykernel" in sys.modules
+    layout = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left{postfix}"
+    return tqdm(
+        total=total, bar_format=layout, smoothing=0, leave=False, disable=not (shown and total)
+    )
+
+
 def _training_work(experiment: Experiment, rounds: int, out: Path) -> Work:
     experiment.find_in(out)
     left = rounds_left(out / experiment.name, rounds)
@@ -60,10 +70,7 @@ def run_all(
     """
     work = {run: work_of(run, wanted, out) for run, wanted in rounds.items()}
     total, started = sum(each.rounds * each.round_cost for each in work.values()), time.monotonic()
-    layout = "{percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
-    bar = tqdm(
-        total=total, bar_format=layout, smoothing=0, leave=False, disable=None if total else True
-    )
+    bar = progress_bar(total)
     done, failures = 0.0, []
 
     def train(experiment: Runnable) -> None:
@@ -77,7 +84,7 @@ def run_all(
             remaining = tqdm.format_interval(seconds * max(0, total - done) / done)
             tqdm.write(
                 f"{experiment.name}  round {last['round']}/{rounds[experiment]}  "
-                f"{100 * last['accuracy']:.2f}%  {last['seconds']:.1f} s  {remaining} left",
+                f"{100 * own_accuracy(last):.2f}%  {last['seconds']:.1f} s  {remaining} left",
                 sys.stderr,
             )
 

@@ -4,15 +4,20 @@ Importing an `Architecture` here registers it.
 """
 
 import copy
+import inspect
+from collections.abc import Callable
 
 from torch import nn
 
 from noniid_data.common import known_name
 
-from ..core.settings import Settings
+from ..core.randomness import global_streams, seed_for
+from ..core.settings import Model, Settings
 from ..core.storage import Tensors
 from .architecture import Architecture, StandsInForStock
+from .cnn import CONVOLUTIONAL as CONVOLUTIONAL
 from .lenet import LENET as LENET
+from .logistic import LOGISTIC as LOGISTIC
 from .mlp import MLP as MLP
 from .resnet import RESNET18 as RESNET18
 from .resnet import RESNET18_GN as RESNET18_GN
@@ -20,11 +25,32 @@ from .resnet import RESNET18_GN as RESNET18_GN
 MODELS = {each.name: each for each in list(globals().values()) if isinstance(each, Architecture)}
 
 
-def architecture_of(model: str | nn.Module) -> Architecture:
-    """What a model's name, or the user's own module, stands for."""
+def architecture_of(model: Model) -> Architecture:
+    """What a model's name, or the user's own module or factory, stands for."""
+    if isinstance(model, str):
+        return MODELS[known_name("model", model, MODELS)]
     if isinstance(model, nn.Module):
         return Architecture(type(model).__name__, lambda *_: copy.deepcopy(model))
-    return MODELS[known_name("model", model, MODELS)]
+    name = getattr(model, "__name__", type(model).__name__).strip("<>")
+    return Architecture(name, lambda shape, classes, settings: made_by(model, settings.seed))
+
+
+def is_factory(model: object) -> bool:
+    """Whether this is something to call for a model, and not a model itself."""
+    return callable(model) and not isinstance(model, nn.Module)
+
+
+def made_by(factory: Callable[[], nn.Module], seed: int) -> nn.Module:
+    """The factory's model for a run's seed: the same in every process, frozen weights included."""
+    try:
+        inspect.signature(factory).bind()
+    except TypeError as error:
+        raise ValueError(f"a model's factory is called with no arguments: {error}") from None
+    with global_streams(seed_for("weights", seed)):
+        model = factory()
+    if not isinstance(model, nn.Module):
+        raise ValueError(f"a model's factory must return an nn.Module, not {model!r}")
+    return copy.deepcopy(model)  # the factory may hand out one module again and again
 
 
 def build(settings: Settings, shape: tuple[int, ...], classes: int) -> nn.Module:

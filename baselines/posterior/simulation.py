@@ -11,7 +11,8 @@ from ..algorithms import Algorithm
 from ..core.randomness import generator
 from ..core.settings import Settings
 from ..core.storage import Tensors
-from ..training.rounds import Turn, federate, first_state, take_turn
+from ..training.client import Turn
+from ..training.rounds import federate, first_state, take_turn
 from .gaussians import Gaussian
 
 
@@ -35,7 +36,7 @@ class _Objective:
         self._loss, self._noise = loss, noise
         self.weights, self.steps = torch.zeros_like(noise[0]), len(noise)
 
-    def gradients(self) -> Iterator[Tensor]:
+    def gradients(self, *options: object) -> Iterator[Tensor]:
         return (noise.add_(self._loss.gradient(self.weights)) for noise in self._noise.clone())
 
     def full_gradient(self) -> Tensor:
@@ -98,6 +99,10 @@ def simulate(
     cohort = _Cohort(algorithm, losses, settings, steps, noise)
     with torch.inference_mode():
         done = federate(
-            algorithm, first_state(weights, weights[:0]), cohort, settings, range(1, rounds + 1)
+            algorithm,
+            first_state({"weights": weights, "statistics": weights[:0]}),
+            cohort,
+            settings,
+            range(1, rounds + 1),
         )
         return torch.stack([weights, *(each.state["weights"] for each in done)]).numpy()

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
-from ..core.randomness import generator
+from ..core.randomness import generator, seed_for
 from ..core.settings import Settings
+from ..core.storage import Tensors
 from .inputs import Inputs
-from .network import Network
+from .network import Batch, Network, Penalty
 
 MIN_FISHER_ROWS = 16
 MIN_NORMALISED_ROWS = 8
@@ -27,7 +29,10 @@ def batch_sizes(rows: int, batch_size: int) -> list[int]:
 
 
 class RowsObjective:
-    """The `Objective` of a client that holds rows `x` with classes `y`."""
+    """The `Objective` of a client that holds rows `x`, each of one `y` of the `classes`.
+
+    It seeds torch's global generator, which dropout draws from.
+    """
 
     def __init__(
         self,
@@ -35,23 +40,26 @@ class RowsObjective:
         inputs: Inputs,
         x: Tensor,
         y: Tensor,
+        classes: int,
         settings: Settings,
         round: int,
         client: int,
     ) -> None:
         self._network, self._inputs, self._x, self._y = network, inputs, x, y
         self._settings, self._sizes = settings, batch_sizes(len(y), settings.batch_size)
-        self._batch_random = generator(
-            "batches", settings.seed, 0 if settings.replay else round, client
-        )
+        self._classes = classes
+        self._stream = settings.seed, 0 if settings.replay else round, client
+        self._start_streams()
         self._fisher_random = generator("fisher", settings.seed, round, client)
         self.weights, self.steps = network.weights, settings.epochs * len(self._sizes)
         self.rows_trained = 0
 
-    def gradients(self) -> Iterator[Tensor]:
-        for _ in range(self._settings.epochs):
+    def gradients(
+        self, epochs: int | None = None, penalty: Penalty | None = None, only: str | None = None
+    ) -> Iterator[Tensor]:
+        for _ in range(self._settings.epochs if epochs is None else epochs):
             for x, y in self._epoch(self._sizes):
-                yield self._network.gradient(x, y)
+                yield self._network.gradient(x, y, penalty=penalty, only=only)
 
     def full_gradient(self) -> Tensor:
         total = torch.zeros_like(self.weights)
@@ -77,6 +85,27 @@ class RowsObjective:
 
     def statistics(self) -> Tensor:
         return self._network.statistics()
+
+    def label_counts(self) -> Tensor:
+        return torch.bincount(self._y, minlength=self._classes)
+
+    def under(self, model: Tensors, batch: Batch) -> Batch:
+        return self._network.under(model, batch)
+
+    @contextmanager
+    def aside(self, model: Tensors) -> Iterator[None]:
+        before, batch_random = self._network.state(), self._batch_random
+        device = self.weights.device
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            self._start_streams()
+            self._network.load(model)
+            yield
+        self._network.load(before)
+        self._batch_random = batch_random
+
+    def _start_streams(self) -> None:
+        self._batch_random = generator("batches", *self._stream)
+        torch.manual_seed(seed_for("dropout", *self._stream))
 
     def _epoch(self, sizes: list[int]) -> Iterator[tuple[Tensor, Tensor]]:
         for rows in torch.randperm(len(self._y), generator=self._batch_random).split(sizes):

@@ -1,34 +1,27 @@
-"""The only round loop: choose clients, sum their reports in a fixed order, merge."""
+"""The only round loop: choose clients, gather their reports in a fixed order, merge."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import psutil
 import torch
 
 from ..core.randomness import generator
 from ..core.settings import Settings
 from ..core.storage import Tensors
 from .algorithm import Algorithm
-from .client import Client, Objective
+from .client import Client, Objective, Turn
+from .model_state import PRIVATE, prefixed, separated
 
 # BatchNorm's statistics and Adam's state are only ever averaged, whatever the algorithm does
 # with the weights: extrapolating them could make a variance negative.
+# In a client's memory, its private layers are what is carried.
 CARRIED = "carried/"
 
 
 class DivergedError(ArithmeticError):
     """Training produced a NaN or an infinity."""
-
-
-@dataclass(frozen=True)
-class Turn:
-    """A client's part in a round, with its share of the round's rows and of all rows."""
-
-    round: int
-    client: int
-    share: float
-    population_share: float
 
 
 @dataclass(frozen=True)
@@ -58,16 +51,39 @@ def federate(
         turns = choose_turns(cohort.sizes, settings, number)
         total: Tensors = {}
         bytes_up = 0
-        for turn, report in zip(turns, cohort.train(state, turns), strict=True):
+        reports = zip(turns, cohort.train(state, turns), strict=True)
+        for place, (turn, report) in enumerate(reports):
             require_finite(report, f"round {number}, client {turn.client}: the update")
             bytes_up += _bytes(report)
-            for name, value in report.items():
+            summed = report
+            if algorithm.stacks_reports:
+                own, carried = split(report)
+                _stack(total, own, place, len(turns))
+                summed = prefixed(CARRIED, carried)
+            for name, value in summed.items():
                 total[name] = total[name].add_(value) if name in total else value.clone()
         bytes_down = len(turns) * _bytes(_public(state))
-        server, (reports, carried) = split(state)[0], split(total)
-        state = algorithm.merge(server, reports) | _as_carried(carried)
+        server, (gathered, carried) = split(state)[0], split(total)
+        state = algorithm.merge(server, gathered) | prefixed(CARRIED, carried)
         require_finite(state, f"round {number}: the server's state")
         yield Round(number, state, bytes_down, bytes_up)
+
+
+def _stack(total: Tensors, report: Tensors, place: int, clients: int) -> None:
+    """Make `report` row `place` of the tensors in `total`."""
+    if place == 0:
+        needed, free = clients * _bytes(report), psutil.virtual_memory().available
+        if needed > free:
+            raise ValueError(
+                f"the unsummed reports of {clients:,} clients need {needed / 1e9:.1f} GB of "
+                f"memory, and {free / 1e9:.1f} GB is free; lower fraction"
+            )
+        total |= {name: value.new_empty((clients, *value.shape)) for name, value in report.items()}
+    shapes = {name: value.shape[1:] for name, value in split(total)[0].items()}
+    if shapes != {name: value.shape for name, value in report.items()}:
+        raise ValueError("to be stacked, all clients' reports need the same keys and shapes")
+    for name, value in report.items():
+        total[name][place] = value
 
 
 def choose_turns(sizes: Sequence[int], settings: Settings, number: int) -> list[Turn]:
@@ -77,7 +93,7 @@ def choose_turns(sizes: Sequence[int], settings: Settings, number: int) -> list[
     drawn = torch.randperm(len(able), generator=generator("clients", settings.seed, number))
     chosen = sorted((able[i] for i in drawn[:count].tolist()), key=lambda k: (-sizes[k], k))
     rows, all_rows = sum(sizes[client] for client in chosen), sum(sizes)
-    return [Turn(number, k, sizes[k] / rows, sizes[k] / all_rows) for k in chosen]
+    return [Turn(number, k, sizes[k] / rows, sizes[k] / all_rows, len(able)) for k in chosen]
 
 
 def take_turn(
@@ -88,23 +104,56 @@ def take_turn(
     state: Tensors,
     memory: Tensors,
 ) -> tuple[Tensors, Tensors]:
-    """One client's part of a round: its report and its new memory."""
-    server, carried = split(_public(state))
-    client = Client(objective, settings, turn.round, turn.share, turn.population_share, carried)
-    report, memory = algorithm.local(client, server, memory)
-    averaged = client.optimizer_state | {"statistics": objective.statistics()}
-    return report | _as_carried({k: v.mul_(turn.share) for k, v in averaged.items()}), memory
+    """One client's part of a round: its report, and its new memory with its private layers."""
+    client, server, own_memory = _meet(objective, settings, turn, state, memory)
+    report, own_memory = algorithm.local(client, server, own_memory)
+    shared, private = separated(PRIVATE, client.snapshot(with_optimizer=True))
+    averaged = {name: value * turn.share for name, value in shared.items() if name != "weights"}
+    return report | prefixed(CARRIED, averaged), own_memory | prefixed(CARRIED, private)
 
 
-def first_state(weights: torch.Tensor, statistics: torch.Tensor) -> Tensors:
-    """The server's state before round 1, from a model's weights and buffers."""
-    return {"weights": weights} | _as_carried({"statistics": statistics})
+def personal_model(
+    algorithm: Algorithm,
+    objective: Objective,
+    settings: Settings,
+    turn: Turn,
+    state: Tensors,
+    memory: Tensors,
+) -> Tensors:
+    """The model that a client is scored with."""
+    chosen = algorithm.personal(*_meet(objective, settings, turn, state, memory))
+    if not isinstance(chosen, dict) or "weights" not in chosen:
+        raise ValueError(f"{algorithm.name}.personal must return a dict that has 'weights'")
+    return model_of(state, memory) | chosen
+
+
+def _meet(
+    objective: Objective, settings: Settings, turn: Turn, state: Tensors, memory: Tensors
+) -> tuple[Client, Tensors, Tensors]:
+    """The `client`, `server` and `memory` that an algorithm's methods are given."""
+    client = Client(objective, settings, turn, model_of(state, memory))
+    return client, split(_public(state))[0], split(memory)[0]
+
+
+def model_of(state: Tensors, memory: Tensors) -> Tensors:
+    """The server's model, completed by the private layers in a client's memory."""
+    private = prefixed(PRIVATE, split(memory)[1])
+    return {"weights": state["weights"]} | split(state)[1] | private
+
+
+def first_state(model: Tensors) -> Tensors:
+    """The server's state before round 1, from the initial model."""
+    return {"weights": model["weights"], CARRIED + "statistics": model["statistics"]}
+
+
+def first_memory(model: Tensors) -> Tensors:
+    """A client's memory before it has trained, from the initial model."""
+    return prefixed(CARRIED, separated(PRIVATE, model)[1])
 
 
 def split(state: Tensors) -> tuple[Tensors, Tensors]:
     """The algorithm's own tensors, and the carried ones."""
-    own = {name: value for name, value in state.items() if not name.startswith(CARRIED)}
-    return own, {k.removeprefix(CARRIED): v for k, v in state.items() if k not in own}
+    return separated(CARRIED, state)
 
 
 def require_finite(tensors: Tensors, what: str) -> None:
@@ -113,10 +162,6 @@ def require_finite(tensors: Tensors, what: str) -> None:
         # A NaN or an infinity anywhere reaches the sum, which is much the quicker test.
         if not value.sum().isfinite():
             raise DivergedError(f"{what} is NaN or infinite (in {name!r}); try a lower rate")
-
-
-def _as_carried(tensors: Tensors) -> Tensors:
-    return {CARRIED + name: value for name, value in tensors.items()}
 
 
 def _public(state: Tensors) -> Tensors:

@@ -6,6 +6,7 @@ from .markup import markdown_table, printable, text_table
 from .results import (
     RESULT_FORMAT_VERSION,
     Result,
+    own_accuracy,
     read_result,
     read_results,
     rounds_done,
@@ -18,6 +19,7 @@ __all__ = [
     "atomic_path",
     "known_name",
     "markdown_table",
+    "own_accuracy",
     "plain_name",
     "printable",
     "read_result",

@@ -1,4 +1,4 @@
-"""Reading the `result.json` files of training runs. docs/formats.md describes them."""
+"""Reading the `result.json` files of training runs. docs/run-format.md describes them."""
 
 import json
 from pathlib import Path
@@ -34,6 +34,11 @@ def rounds_done(result: Result) -> int:
     return int(result["history"][-1]["round"]) if result["history"] else 0
 
 
+def own_accuracy(entry: dict[str, Any]) -> float:
+    """A `history` entry's accuracy, with each client's own model where clients have one."""
+    return float(entry.get("personal_accuracy", entry["accuracy"]))
+
+
 def until_round(result: Result, round: int) -> Result:
     """The result as it stood after `round`. Raises ValueError if that round was not scored."""
     history = [entry for entry in result["history"] if entry["round"] <= round]
@@ -41,6 +46,6 @@ def until_round(result: Result, round: int) -> Result:
         raise ValueError(f"the run {result['name']} has no score for round {round}")
     of_later_rounds = ["diverged"]
     if round < rounds_done(result):
-        of_later_rounds += ["checkpoint", "model_sha256"]
+        of_later_rounds += ["checkpoint", "model_sha256", "clients"]
     kept = {key: value for key, value in result.items() if key not in of_later_rounds}
     return kept | {"history": history}

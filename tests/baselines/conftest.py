@@ -45,9 +45,9 @@ def train(tmp_path):
 
 @pytest.fixture
 def reproduce(command, monkeypatch, tmp_path):
-    from baselines import reproduce
+    from baselines import options, reproduce
 
-    monkeypatch.setattr(reproduce, "LocalExecutor", InProcess)
+    monkeypatch.setattr(options, "LocalExecutor", InProcess)
     return lambda line, **options: command(
         reproduce.main, "--out", tmp_path / "runs", *line.split(), **options
     )

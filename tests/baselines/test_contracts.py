@@ -26,7 +26,7 @@ def tiny(*shape):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_trains_repeatably_on_what_it_declares(train, name):
-    assert parser().parse_args(["--model", name]).model == name
+    assert parser().parse_args(["--model", name]).model == [name]
     options = {"model": name, "rounds": 1, "precision": "float32"}
     first, second = (train(tiny(8, 8, 3), FedAvg(), out, **options)[1] for out in "ab")
     torch.testing.assert_close(first, second, rtol=0, atol=0)

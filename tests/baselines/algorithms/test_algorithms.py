@@ -48,7 +48,7 @@ class Constant:
 
     def __init__(self, gradient, steps, statistics=0.0):
         self.weights, self.steps = torch.zeros(1), steps
-        self.gradients = lambda: (torch.tensor([gradient]) for _ in range(steps))
+        self.gradients = lambda *options: (torch.tensor([gradient]) for _ in range(steps))
         self.statistics = lambda: torch.tensor([statistics])
         self.fisher = lambda share: torch.ones(1)
 
@@ -72,7 +72,7 @@ class Cohort:
             yield report
 
     def run(self, rounds):
-        state = first_state(torch.zeros(1), torch.zeros(1))
+        state = first_state({"weights": torch.zeros(1), "statistics": torch.zeros(1)})
         return [
             done.state
             for done in federate(self.algorithm, state, self, self.settings, range(1, rounds + 1))

@@ -1,0 +1,15 @@
+"""FedPer (Arivazhagan et al., 2019): FedAvg on the body, while each client keeps its own head."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..training.layers import Layers, head_of
+from .fedavg import FedAvg
+
+
+@dataclass(frozen=True)
+class FedPer(FedAvg):
+    """FedAvg in which the last dense layer stays on the client. Both parts train together."""
+
+    def private_layers(self, layers: Layers) -> Iterable[str]:
+        return [head_of(layers)]
