@@ -33,7 +33,7 @@ def torch_state(seed: int, threads: int) -> Iterator[None]:
 
 @contextmanager
 def global_streams(seed: int) -> Iterator[None]:
-    """Seed torch's, NumPy's and Python's global generators for a user's code, then put them back."""
+    """Seed torch's, NumPy's and Python's global generators for a user's code; restore them."""
     with torch_state(seed, 1):
         of_python, of_numpy = random.getstate(), np.random.get_state()
         random.seed(seed)

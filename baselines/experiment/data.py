@@ -119,7 +119,8 @@ def prepare(
 
     # Validation rows choose settings, so those of unseen clients are left out.
     scored = {"test": range(len(federation)), "validation": seen}
-    held_out, chunk_files = {}, []
+    held_out = {}
+    chunk_files: list[Path] = []
     own_rows: dict[int, Tensors] = {}
     for split in (name for name in scored if name in federation.splits):
         shares = {k: tensors(federation.client(k, split)) for k in scored[split]}

@@ -63,10 +63,11 @@ def run(
         machine = pool.describe(chosen.device)
         experiment = Experiment(federation, algorithm, chosen, machine, eval_every)
         experiment.find_in(folder)
-        with progress_bar(rounds_left(folder / experiment.name, rounds), progress) as bar:
+        left = rounds_left(folder / experiment.name, rounds)
+        with progress_bar(left, progress) as bar:
 
             def on_client(share: float) -> None:
-                bar.update(min(share, bar.total - bar.n))
+                bar.update(min(share, left - bar.n))
 
             def on_round(result: Result) -> None:
                 last = result["history"][-1]

@@ -15,7 +15,7 @@ from ..training.network import Network
 
 
 class Start:
-    """A run's initial `model`, for inputs of `shape`. `private` names the layers that clients keep."""
+    """A run's initial `model`, for inputs of `shape`. Clients keep the layers in `private`."""
 
     def __init__(
         self, algorithm: Algorithm, settings: Settings, shape: tuple[int, ...], classes: int

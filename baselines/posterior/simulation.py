@@ -1,6 +1,7 @@
 """The ResNet runs' algorithm classes and round loop, on losses that are given as functions."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..core.randomness import generator
 from ..core.settings import Settings
 from ..core.storage import Tensors
 from ..training.client import Turn
+from ..training.network import Batch
 from ..training.rounds import federate, first_state, take_turn
 from .gaussians import Gaussian
 
@@ -50,6 +52,15 @@ class _Objective:
 
     def statistics(self) -> Tensor:
         return self.weights.new_zeros(0)
+
+    def label_counts(self) -> Tensor:
+        raise ValueError("a Gaussian client has no rows")
+
+    def under(self, model: Tensors, batch: Batch) -> Batch:
+        raise ValueError("a Gaussian client has no batches")
+
+    def aside(self, model: Tensors) -> AbstractContextManager[None]:
+        return nullcontext()
 
 
 @dataclass

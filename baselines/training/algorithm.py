@@ -49,7 +49,7 @@ class Algorithm(ABC):
         """The names of the layers that stay on each client, with their statistics.
 
         `layers` are the model's, in the order in which they run. The vectors that the other
-        methods see lack these layers: the client adds its own, trains them, and is scored with them.
+        methods see lack these layers: the client adds its own, for training and for scoring.
         """
         return ()
 

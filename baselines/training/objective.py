@@ -34,6 +34,8 @@ class RowsObjective:
     It seeds torch's global generator, which dropout draws from.
     """
 
+    _batch_random: torch.Generator
+
     def __init__(
         self,
         network: Network,

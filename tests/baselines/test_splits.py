@@ -65,7 +65,7 @@ def test_centralized_has_the_federated_runs_rows_and_labels(reproduce, tmp_path,
 
     as_mnist = {"dataset": "mnist", "history": [pooled | {"round": 10}]}
     for run in read_results(tmp_path / "runs"):
-        usual = ("model", "optimizer", "lr", "batch_size", "augment", "num_clients")
+        usual = ("model", "optimizer", "lr", "batch_size", "augment", "image_size", "num_clients")
         run["departures"] = {k: v for k, v in run["departures"].items() if k not in usual}
         (row,) = compare([run | as_mnist])
         is_plain = run["algorithm"] == "centralized" and "size-skew" in options

@@ -1,4 +1,4 @@
-"""The personalised algorithms, FedDyn and MOON against closed forms, on the real loop and client."""
+"""Personalised algorithms, FedDyn and MOON against closed forms, on the real loop and client."""
 
 import math
 from contextlib import contextmanager
