@@ -5,7 +5,7 @@ CORE := .venv/core
 LOWEST := .venv/lowest
 OPENFL := .venv/openfl
 
-.PHONY: demo test test-lowest test-openfl lint reference benchmarks
+.PHONY: demo test test-lowest test-openfl lint reference benchmarks release
 
 # The whole job on digits, with no dataset to download.
 demo: $(MAIN)/.baselines
@@ -42,6 +42,12 @@ lint: $(MAIN)/.dev
 
 benchmarks: $(MAIN)/.dev
 	$(MAIN)/bin/python -m benchmarks $(ARGS)
+
+# Builds and verifies every pinned dataset that is at hand, and prints the push commands:
+# make release OWNER=your-account ROOT=folder/of/official/files
+release: $(MAIN)/.baselines
+	$(MAIN)/bin/noniid-data release --results results $(if $(OWNER),--owner '$(OWNER)') \
+		$(if $(ROOT),--root '$(ROOT)') $(ARGS)
 
 $(MAIN)/bin/pip $(CORE)/bin/pip $(LOWEST)/bin/pip $(OPENFL)/bin/pip:
 	$(PYTHON) -m venv $(@:/bin/pip=)

@@ -29,6 +29,7 @@ from .arguments import (
     source_options,
 )
 from .pushing import add_push_options, push
+from .releasing import add_release_options, release
 from .summary import comparison, one_partition, published
 
 _DATASET = "a name from `noniid-data list`, hf://owner/name, or the path of your own data"
@@ -208,6 +209,7 @@ def _parser() -> argparse.ArgumentParser:
     add_source_options(sub)
 
     add_push_options(command("push", push))
+    add_release_options(command("release", release))
 
     sub = command("pin", pin)
     sub.add_argument("datasets", nargs="+", metavar="DATASET")

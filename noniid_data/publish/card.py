@@ -11,10 +11,11 @@ from typing import Any
 import yaml
 
 from ..common.markup import escaped, markdown_table
-from ..common.results import Result, rounds_done
+from ..common.results import Result
 from ..partitions.partition import Partition
 from ..release.manifest import CARD, FIGURE, Manifest, client_path
 from ..sources.catalogue import CATALOGUE
+from .card_results import result_tables, unseeded_name
 from .hub_rules import check_license
 
 MAX_CONFIGS = 1100  # at about 500 bytes each, so that the card stays small enough to push
@@ -41,7 +42,10 @@ def write_card(
     """Write README.md and its figure."""
     from ..skew.plots import label_grid, save
 
-    save(label_grid(partitions[:_MAX_DRAWN], manifest.classes), folder / FIGURE)
+    first_seeds: dict[str, Partition] = {}
+    for partition in partitions:
+        first_seeds.setdefault(unseeded_name(partition.recipe), partition)
+    save(label_grid(list(first_seeds.values())[:_MAX_DRAWN], manifest.classes), folder / FIGURE)
     texts = tomllib.loads(_text("datasets.toml"))
     entry = texts["datasets"].get(manifest.dataset, {}) if manifest.in_catalogue else {}
     family = texts["families"].get(entry.get("family"), {})
@@ -58,6 +62,7 @@ def write_card(
         published="\n".join(f"- {escaped(line)}" for line in manifest.published()),
         classes=_classes(manifest),
         source_digest=manifest.source_digest,
+        schemes=_schemes(partitions),
         variants=_variants(manifest, partitions),
         sizes=_sizes(manifest),
         results=_results(partitions, about.results),
@@ -147,6 +152,11 @@ def _classes(manifest: Manifest) -> str:
     return f"{heading}: {'; '.join(names)}"
 
 
+def _schemes(partitions: Sequence[Partition]) -> str:
+    schemes = {each.recipe.scheme: each.recipe.declaration.assign.__doc__ for each in partitions}
+    return "\n".join(f"- `{name}`: {text}" for name, text in schemes.items())
+
+
 def _variants(manifest: Manifest, partitions: Sequence[Partition]) -> str:
     rows = []
     for name, partition in zip(manifest.variants, partitions, strict=True):
@@ -163,7 +173,7 @@ def _variants(manifest: Manifest, partitions: Sequence[Partition]) -> str:
 def _sizes(manifest: Manifest) -> str:
     variants = manifest.variants
     clients = max(len(variant.sizes["train"]) for variant in variants.values())
-    rows = [
+    rows: list[list[object]] = [
         [client]
         + [
             " / ".join(f"{n[client]:,}" for n in v.sizes.values() if client < len(n))
@@ -173,35 +183,16 @@ def _sizes(manifest: Manifest) -> str:
     ]
     splits = " / ".join(dict.fromkeys(split for v in variants.values() for split in v.sizes))
     more = f"; `manifest.json` has all {clients:,} clients" if clients > len(rows) else ""
-    return f"Rows as {splits}{more}.\n\n{markdown_table(['client', *variants], rows)}"
+    header = ["client", *variants]
+    if len(variants) > len(rows):  # a page has more room down than across
+        header = ["variant", *(f"client {client}" for client, *_ in rows)]
+        rows = [list(line) for line in zip(variants, *(row[1:] for row in rows), strict=True)]
+    return f"Rows as {splits}{more}.\n\n{markdown_table(header, rows)}"
 
 
-def _results(partitions: Sequence[Partition], results: list[Result]) -> str:
-    """Only runs on exactly this data: the same assignment, recipe and source."""
-    rows = [
-        [
-            partition.recipe.variant,
-            run["algorithm"],
-            run["settings"]["epochs"],
-            rounds_done(run),
-            run["settings"]["seed"],
-            _outcome(run),
-            ", ".join(
-                ["as published" if run["as_published"] else "paper's text"]
-                + [f"{name}={value}" for name, value in run["departures"].items()]
-            ),
-        ]
-        for partition in partitions
-        for run in {run["name"]: run for run in results}.values()
-        if run["data"] == partition.identity
-    ]
-    header = ["variant", "algorithm", "epochs", "rounds", "seed", "accuracy %", "protocol"]
-    return (
-        Template(_text("results.md")).substitute(table=markdown_table(header, rows)) if rows else ""
-    )
-
-
-def _outcome(run: Result) -> str:
-    if "diverged" in run:
-        return f"diverged in round {run['diverged']['round']}"
-    return f"{100 * run['history'][-1]['accuracy']:.2f}"
+def _results(partitions: Sequence[Partition], runs: list[Result]) -> str:
+    tables = result_tables(partitions, runs)
+    if not tables:
+        return ""
+    sections = [f"{_text(f'results_{kind}.md')}\n{table}" for kind, table in tables.items()]
+    return Template(_text("results.md")).substitute(tables="\n\n".join(sections))

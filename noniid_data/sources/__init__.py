@@ -33,7 +33,7 @@ def open_source(
             raise ValueError(f"{name} has no columns to choose from; your own tables do")
         if options.task not in (None, "classification"):
             raise ValueError(f"the task of {name} is classification")
-        return open_entry(CATALOGUE[name], _checked_root(root), download)
+        return open_entry(CATALOGUE[name], checked_root(root), download)
     if not isinstance(dataset, str | os.PathLike):
         return read_object(dataset, options)
     if isinstance(dataset, str) and dataset.startswith(PREFIX):
@@ -48,7 +48,8 @@ def open_source(
     return read_path(path, options)
 
 
-def _checked_root(root: PathLike | None) -> Path | None:
+def checked_root(root: PathLike | None) -> Path | None:
+    """The folder of official files: `root`, or else `NONIID_DATA_ROOT`, if either is given."""
     root = root or os.environ.get("NONIID_DATA_ROOT")
     if root and not Path(root).expanduser().is_dir():
         raise ValueError(f"root {os.fspath(root)!r} is not a folder")

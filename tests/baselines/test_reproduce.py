@@ -248,7 +248,7 @@ def test_a_card_takes_only_results_on_its_own_data(reproduce, cli, tmp_path):
         tmp_path / "runs",
     )
     card = (tmp_path / "r/README.md").read_text()
-    assert "| fedavg |" in card and "| as published" in card and "fedprox" not in card
+    assert "| fedavg |" in card and "### As published" in card and "fedprox" not in card
     assert "\n'=scans," in (tmp_path / "runs/report.csv").read_text()
 
 
