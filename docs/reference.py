@@ -10,9 +10,18 @@ from typing import Any
 MODULES = ("noniid_data", "noniid_data.publish", "baselines", "baselines.boosting")
 INTRODUCTION = """# Reference
 
-`make reference` writes this page from the docstrings. The built-in algorithms are in
-[Algorithms](algorithms.md). `noniid_data.cli` and `noniid_data.common` hold the options, checks and
-file helpers that the baselines share with `noniid-data`."""
+`make reference` writes this page from the docstrings. These public names have no entry below:
+
+| name | what it is |
+|---|---|
+| `noniid_data.CATALOGUE` | the entry of each [dataset](datasets.md), by name; read-only |
+| `noniid_data.PAPER_SCHEMES` | the names of the paper's six [schemes](schemes.md) |
+| `baselines.ALGORITHMS` | the classes of the built-in [algorithms](algorithms.md), by name |
+| `baselines.boosting.ALGORITHMS` | the same for [boosting](boosting.md) |
+| `baselines.Tensors`, `baselines.Layers` | types: dicts from names to tensors, and to modules |
+
+`noniid_data.cli` and `noniid_data.common` hold the options, checks and file helpers that the
+baselines share with `noniid-data`."""
 
 
 def signature_of(function: Any) -> str:
@@ -25,6 +34,14 @@ def signature_of(function: Any) -> str:
     return re.sub(r"=<[^>]*>+", "=...", str(inspect.Signature(parameters)))
 
 
+def docstring_of(value: Any) -> str:
+    """Raises ValueError if there is none, or only the signature that a dataclass is given."""
+    text = value.__doc__ if inspect.isclass(value) else inspect.getdoc(value)
+    if not text or (inspect.isclass(value) and text.startswith(f"{value.__name__}(")):
+        raise ValueError(f"{value!r} is public, and has no docstring")
+    return inspect.cleandoc(text)
+
+
 def members_of(kind: type) -> Iterator[tuple[str, str]]:
     """Each public method and property that the project defines, with its docstring."""
     for name in dir(kind):
@@ -32,9 +49,10 @@ def members_of(kind: type) -> Iterator[tuple[str, str]]:
         is_property = isinstance(member, property | cached_property)
         if name.startswith("_") or not (is_property or inspect.isroutine(member)):
             continue
-        if not issubclass(kind, Exception):
+        owner = next(base for base in kind.__mro__ if name in vars(base))
+        if owner.__module__.startswith(MODULES):
             called = "" if is_property else signature_of(getattr(kind, name))
-            yield name + called, inspect.getdoc(getattr(kind, name)) or ""
+            yield name + called, docstring_of(getattr(kind, name))
 
 
 def sections() -> Iterator[tuple[str, str]]:
@@ -44,9 +62,9 @@ def sections() -> Iterator[tuple[str, str]]:
         values = {name: getattr(module, name) for name in module.__all__}
         for name, value in values.items():
             if inspect.isfunction(value):
-                yield f"### `{name}`", f"`{name}{signature_of(value)}`\n\n{inspect.getdoc(value)}"
+                yield f"### `{name}`", f"`{name}{signature_of(value)}`\n\n{docstring_of(value)}"
             elif inspect.isclass(value) and value.__module__ != "builtins":
-                yield f"### `{name}`", inspect.getdoc(value) or ""
+                yield f"### `{name}`", docstring_of(value)
                 for member, text in members_of(value):
                     yield f"**`{name}.{member}`**", text
 

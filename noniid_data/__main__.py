@@ -1,3 +1,5 @@
+"""`python -m noniid_data`."""
+
 from .cli import main
 
 main()

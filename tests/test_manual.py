@@ -42,6 +42,10 @@ def test_own_algorithm():
     assert result["algorithm"] == "signvote" and result["history"][-1]["accuracy"] > 0.8
 
 
+def test_boosting():
+    assert run("docs/boosting.md")["accuracy"] > 0.8
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#:]+)#?([^):]*)\)", page.read_text("utf-8")):

@@ -9,14 +9,13 @@ from noniid_data import Federation, Recipe
 from noniid_data.cli import default_schemes, expand
 from noniid_data.common import known_name, plain_name
 
+from ..paper.splits import pooled
 from . import published
 from .algorithms import ALGORITHMS
 from .running import Boosting, configured
 from .settings import Settings
 
 Loader = Callable[[Recipe], Federation]
-_BEFORE_DEALING = ("seed", "test_fraction", "keep_together")
-_ONLY_DEALING = ("num_clients", "min_size")
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class Grid:
             recipe = federation.partition.recipe
             for name, own in options.items():
                 booster, settings = configured(name, self.as_published, own | {"seed": recipe.seed})
-                pooled = _pooled(recipe) if booster.pools_rows else None
-                run = Boosting(load(pooled) if pooled else federation, booster, settings, machine)
+                data = load(pooled(recipe)) if booster.pools_rows else federation
+                run = Boosting(data, booster, settings, machine)
                 runs[run.name] = run
         return list(runs.values())
 
@@ -74,20 +73,10 @@ class Grid:
         """What the user gave, as an option or in a variant's name, comes first."""
         if not recipe.is_reproducible or recipe.num_clients is None:
             return recipe
-        classes = len(load(_undealt(recipe)).classes)
+        # The scheme's own defaults may be impossible for this table, so IID counts its classes.
+        common = {k: v for k, v in recipe.options.items() if k not in recipe.parameters}
+        classes = len(load(Recipe.of("iid", **common)).classes)
         theirs = published.scheme_parameters(recipe.scheme, classes, recipe.num_clients)
         given = recipe.changes.keys() | self.recipe_options.keys()
         theirs = {name: value for name, value in theirs.items() if name not in given}
         return Recipe.of(recipe.scheme, **recipe.options | theirs)
-
-
-def _undealt(recipe: Recipe) -> Recipe:
-    kept = {name: value for name, value in recipe.options.items() if name in _BEFORE_DEALING}
-    return Recipe.of("iid", num_clients=1, **kept)
-
-
-def _pooled(recipe: Recipe) -> Recipe | None:
-    """One client with all the rows, which many recipes share; None if its rows would be others."""
-    harmless = {*_BEFORE_DEALING, *_ONLY_DEALING, *recipe.parameters}
-    is_dealt_here = recipe.is_reproducible and recipe.declaration.needs != "clients"
-    return _undealt(recipe) if is_dealt_here and recipe.changes.keys() <= harmless else None

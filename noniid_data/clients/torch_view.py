@@ -28,6 +28,7 @@ class TorchDataset(Dataset[Any]):
 
     @property
     def data(self) -> np.ndarray:
+        """All the features, under torchvision's name for them."""
         return self._rows.x
 
     def __len__(self) -> int:

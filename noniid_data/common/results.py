@@ -1,4 +1,4 @@
-"""Reading the `result.json` files of training runs. docs/run-format.md describes them."""
+"""Reading the `result.json` files of training runs. docs/formats.md describes them."""
 
 import json
 from pathlib import Path

@@ -181,13 +181,13 @@ class Recipe:
     @property
     def may_drop_rows(self) -> bool:
         """Whether rows of the splits that are used may go to no client."""
-        return bool(self.long_tail) or self.scheme == GIVEN.name
+        return bool(self.long_tail) or self.declaration is GIVEN
 
     @property
     def grouping_columns(self) -> dict[str, str]:
         """The columns that rows are dealt by, each with the option that names it."""
         options = self.parameters | {"keep_together": self.keep_together, "stratify": self.stratify}
-        if self.scheme == GIVEN.name:
+        if self.declaration is GIVEN:
             options = {name: value for name, value in options.items() if name in OPTIONS}
         return {value: name for name, value in options.items() if isinstance(value, str)}
 

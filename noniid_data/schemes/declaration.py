@@ -63,10 +63,12 @@ class Scheme:
 
     @property
     def name(self) -> str:
+        """What recipes call it: its function's name."""
         return self.assign.__name__
 
     @property
     def defaults(self) -> dict[str, Any]:
+        """Each parameter's default, by name."""
         return {name: parameter.default for name, parameter in self.parameters.items()}
 
 

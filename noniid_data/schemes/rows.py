@@ -35,6 +35,7 @@ class Problem:
 
     @property
     def train(self) -> np.ndarray:
+        """The training rows' labels."""
         return self.labels["train"]
 
 

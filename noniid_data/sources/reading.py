@@ -25,6 +25,7 @@ class Reading:
 
     @classmethod
     def of(cls, source: Source) -> "Reading":
+        """The account of how `source` was read."""
         layout = source.layout
         return cls(
             source.name,

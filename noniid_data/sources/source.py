@@ -42,6 +42,7 @@ class Layout:
 
     @property
     def images(self) -> bool:
+        """Whether the features are pictures."""
         return self.kind in ("image", "rgb")
 
     @property
@@ -69,7 +70,8 @@ class Rows(ABC):
 
     @property
     @abstractmethod
-    def layout(self) -> Layout: ...
+    def layout(self) -> Layout:
+        """Which columns the features are in, and their kind."""
 
     @property
     def column_names(self) -> list[str]:
@@ -193,6 +195,7 @@ class Source:
 
     @property
     def layout(self) -> Layout:
+        """The layout of the training rows."""
         return self.splits["train"].layout
 
     @cached_property

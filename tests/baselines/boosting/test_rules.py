@@ -9,7 +9,8 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from baselines import DivergedError
-from baselines.boosting import ALGORITHMS, AdaBoost, DistBoost, PreWeak, Samme, fit
+from baselines.boosting import ALGORITHMS, fit
+from baselines.boosting.algorithms import AdaBoost, DistBoost, PreWeak, Samme
 from baselines.boosting.ensemble import Tally
 from baselines.boosting.learners import Constant, Copies, Majority, Trees
 from baselines.boosting.mistakes import Mistakes
