@@ -59,8 +59,9 @@ def test_adam_steps_are_torchvisions_and_the_export_loads():
     ours, stock, x, y = pair(1, 28)
     initial = {name: value.clone() for name, value in stock.state_dict().items()}
     settings, network = Settings(epochs=3, lr=1e-4), Network(ours)
-    objective = RowsObjective(network, lambda rows, random: rows, x, y, settings, 1, 0)
-    Client(objective, settings, 1, 1.0, 1.0, {}).train(network.weights.clone())
+    objective = RowsObjective(network, lambda rows, random: rows, x, y, 10, settings, 1, 0)
+    client = Client(objective, settings, Turn(1, 0, 1.0, 1.0, 1), network.state())
+    client.train(network.weights.clone())
     optimizer = torch.optim.Adam(stock.parameters(), 1e-4)
     for _ in range(3):
         optimizer.zero_grad()
@@ -102,12 +103,12 @@ def test_the_fisher_of_softmax_regression_has_its_closed_form():
     torch.manual_seed(0)
     model, x, y = nn.Linear(5, 3, bias=False), torch.randn(70, 5), torch.arange(70) % 3
     objective = RowsObjective(
-        Network(model), lambda rows, random=None: rows, x, y, Settings(), 1, 0
+        Network(model), lambda rows, random=None: rows, x, y, 3, Settings(), 1, 0
     )
     errors = model(x).softmax(1) - F.one_hot(y)
     assert_close(objective.fisher(1.0).view(3, 5), errors.square().T @ x.square() / 70)
     whole = RowsObjective(
-        Network(model), lambda rows, random=None: rows, x, y, Settings(batch_size=70), 1, 0
+        Network(model), lambda rows, random=None: rows, x, y, 3, Settings(batch_size=70), 1, 0
     )
     assert_close(whole.last_batch_fisher().view(3, 5), (errors.T @ x / 70).square())
 
