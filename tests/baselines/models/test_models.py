@@ -8,6 +8,7 @@ from torchvision.transforms import functional as transform
 from baselines import Client, Settings
 from baselines.models.lenet import LeNet
 from baselines.models.resnet import ResNet18
+from baselines.training.client import Turn
 from baselines.training.inputs import Inputs, flip_and_rotate
 from baselines.training.network import Network
 from baselines.training.objective import RowsObjective, batch_sizes
