@@ -11,6 +11,7 @@ from noniid_data import Federation, Recipe, load_federation
 from noniid_data.cli import add_recipe_options, add_source_options, recipe_options, source_options
 
 from .algorithms import ALGORITHMS, Algorithm
+from .core import machine
 from .core.settings import Settings
 from .models import MODELS
 from .paper import figures as paper
@@ -45,7 +46,7 @@ def shared_parser(
     add("--rounds", nargs="+", type=int, default=[], help=f"default {rounds}")
     add("--as-published", action="store_true", help="follow the authors' code, not their text")
     add("--out", default="runs", metavar="DIR", help="default: runs")
-    add("--workers", type=int, help="worker processes; default: one a core")
+    add("--workers", type=int, help="worker processes; default: one a core, or one for a GPU")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
     add("--report", action="store_true", help="train nothing; report all that is in --out")
     add_source_options(parser)
@@ -76,7 +77,8 @@ def executor_of(arguments: argparse.Namespace) -> Executor:
     """The cluster or the local processes that parsed arguments ask for."""
     address, workers = arguments.scheduler, arguments.workers
     if not address:
-        return LocalExecutor(workers)
+        usual = machine.default_workers(getattr(arguments, "device", None) or "cpu")
+        return LocalExecutor(usual if workers is None else workers)
     print(f"waiting for {workers or 1} or more workers at {address}", file=sys.stderr)
     return DaskExecutor(address, workers)
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from baselines import ALGORITHMS
 from baselines.core import machine
 from noniid_data import PAPER_SCHEMES
@@ -84,7 +86,7 @@ def training() -> list[Case]:
     return [
         Case(
             f"FedAvg round, {size}, {precision}",
-            ("our_training.second_round", name, rows, 2, "fedavg", {"precision": precision}),
+            ("our_training.resnet_round", name, rows, 2, {"precision": precision}),
             tuple(
                 ("stock_training.warm_round", name, rows, 2, in_processes)
                 for in_processes in (True, False)
@@ -93,6 +95,40 @@ def training() -> list[Case]:
         for size, name, rows in (("1x28x28", "mnist", 5120), ("3x64x64", "cifar10", 2560))
         for precision in precisions
     ]
+
+
+def small(device: str = "cpu") -> list[Case]:
+    return [
+        Case(
+            f"{model}, {clients:,} clients, {device}",
+            ("small_clients.ours", model, clients, device),
+            tuple(
+                ("small_clients.stock", model, clients, device, all_threads)
+                for all_threads in ((True, False) if device == "cpu" else (True,))
+            ),
+        )
+        for clients in (1000, 100)
+        for model in ("mlp", "lenet", "cnn", "own", "own with dropout")
+    ]
+
+
+def gpu() -> list[Case]:
+    if not torch.cuda.is_available():
+        return []
+    resnets = [
+        Case(
+            f"FedAvg round, 1x{side}x{side}, {precision}, cuda",
+            (
+                "our_training.resnet_round",
+                *("mnist", 30_000, 10),
+                {"precision": precision, "device": "cuda", "image_size": side},
+            ),
+            (("stock_training.resident_round", "mnist", 30_000, 10, side, precision),),
+        )
+        for side in (28, 64)
+        for precision in ("bfloat16", "float32")
+    ]
+    return resnets + small("cuda")[:5]
 
 
 def algorithms() -> list[Case]:
@@ -118,4 +154,7 @@ def boosting() -> list[Case]:
     ]
 
 
-GROUPS = {group.__name__: group for group in (data, skews, scale, training, algorithms, boosting)}
+GROUPS = {
+    group.__name__: group
+    for group in (data, skews, scale, training, small, gpu, algorithms, boosting)
+}

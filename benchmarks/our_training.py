@@ -2,10 +2,14 @@
 
 import os
 import tempfile
+from itertools import pairwise
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
-from baselines import ALGORITHMS, run
+from baselines import ALGORITHMS, Settings, run
+from baselines.core import machine
+from baselines.experiment.running import Experiment
 from baselines.workers.executors import LocalExecutor
 from noniid_data import Federation, load_federation
 
@@ -21,6 +25,23 @@ def first_rows(
     return load_federation(splits, "iid", num_clients=clients, seed=seed)
 
 
+def whole_rounds(
+    work: str, federation: Federation, rounds: int, options: dict[str, Any]
+) -> list[float]:
+    """The seconds from each FedAvg round's checkpoint to the next's."""
+    settings, ends = Settings(**options), []
+    workers = machine.default_workers(settings.device)
+    with tempfile.TemporaryDirectory(dir=work) as out, LocalExecutor(workers) as pool:
+        described = pool.describe(settings.device)
+        experiment = Experiment(federation, ALGORITHMS["fedavg"](), settings, described)
+        experiment.run(rounds, Path(out), pool, on_round=lambda _: ends.append(perf_counter()))
+    return [end - start for start, end in pairwise(ends)]
+
+
+def resnet_round(work: str, name: str, rows: int, clients: int, settings: dict[str, Any]) -> float:
+    return whole_rounds(work, first_rows(work, name, rows, clients), 2, settings)[0]
+
+
 def second_round(
     work: str, name: str, rows: int, clients: int, algorithm: str, settings: dict[str, Any]
 ) -> float:
@@ -33,9 +54,6 @@ def second_round(
 
 def memory_by_round(work: str, rounds: int) -> None:
     """Peak memory of 10-client FedCurv on all of MNIST with 2 workers, printed for each round."""
-    from baselines import Settings
-    from baselines.experiment.running import Experiment
-
     samples: list[int] = []
 
     def report(result: dict[str, Any]) -> None:

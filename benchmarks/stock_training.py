@@ -74,3 +74,33 @@ def warm_round(work: str, name: str, rows: int, clients: int, in_processes: bool
         return timed(lambda function, calls: [function(*call) for call in calls])
     with multiprocessing.get_context("spawn").Pool(cores, _start, (work, name, rows, 1)) as pool:
         return timed(lambda function, calls: pool.starmap(function, calls, chunksize=1))
+
+
+def resident_round(
+    work: str, name: str, rows: int, clients: int, side: int, precision: str
+) -> float:
+    """On a GPU, where a DataLoader would be the limit: resident tensors, with no augmentation.
+
+    Adam is fused and channels are last. Float32 keeps PyTorch's default of TF32 convolutions.
+    """
+    _start(work, name, rows, 1)
+    torch.backends.cudnn.benchmark = True
+    model = _resident["model"].to("cuda", memory_format=torch.channels_last)
+    x, y = (torch.tensor(_resident[key], device="cuda") for key in ("x", "y"))
+    x = nn.functional.interpolate(x[:, None] / 255, side, mode="bilinear")
+    state = {key: value.clone() for key, value in model.state_dict().items()}
+    for _ in range(2):
+        started, trained = perf_counter(), []
+        for share in torch.randperm(rows, device="cuda").chunk(clients):
+            model.load_state_dict(state)
+            optimizer = torch.optim.Adam(model.parameters(), 1e-4, fused=True)
+            for batch in share.split(64):
+                optimizer.zero_grad()
+                with torch.autocast("cuda", torch.bfloat16, precision == "bfloat16"):
+                    loss = nn.functional.cross_entropy(model(x[batch]), y[batch].long())
+                loss.backward()
+                optimizer.step()
+            trained.append({key: value.clone() for key, value in model.state_dict().items()})
+        state = {key: sum(each[key] / clients for each in trained) for key in state}
+        torch.cuda.synchronize()
+    return perf_counter() - started

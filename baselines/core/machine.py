@@ -2,7 +2,9 @@
 
 import ctypes
 import platform
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -29,15 +31,37 @@ def describe(device: str) -> dict[str, Any]:
         "bfloat16": _has_fast_bfloat16(capabilities),
     }
     if device != "cpu":
-        if not device.startswith("cuda"):
-            raise ValueError(f"device must be cpu, cuda or cuda:N, not {device!r}")
-        if not torch.cuda.is_available():
-            raise ValueError(f"device {device!r} was asked for, but PyTorch finds no CUDA GPU")
+        _check_gpu(device)
         hardware["gpu"] = torch.cuda.get_device_name(device)
         hardware["bfloat16"] = torch.cuda.is_bf16_supported(including_emulation=False)
     versions = {name: version(name) for name in ("torch", "torchvision", "numpy")}
     versions |= {"noniid-data": noniid_data.__version__, "python": platform.python_version()}
     return {"hardware": hardware, "versions": versions}
+
+
+def default_workers(device: str) -> int:
+    """A process for each core, but one for a GPU: more would only take turns on it."""
+    return cores() if device == "cpu" else 1
+
+
+@contextmanager
+def on_device(device: str) -> Iterator[None]:
+    """On a GPU: make it the current one, with repeatable kernels, and float32 that is not TF32."""
+    if device == "cpu":
+        yield
+        return
+    exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    with torch.cuda.device(device), exact:
+        yield
+
+
+def _check_gpu(device: str) -> None:
+    if not re.fullmatch(r"cuda(:(0|[1-9]\d*))?", device):
+        raise ValueError(f"device must be cpu, cuda or cuda:N, not {device!r}")
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    if int(device.partition(":")[2] or 0) >= count:
+        found = f"only cuda:0 to cuda:{count - 1}" if count else "no CUDA GPU"
+        raise ValueError(f"device {device!r} was asked for, but PyTorch finds {found}")
 
 
 def _has_fast_bfloat16(capabilities: Mapping[str, Any]) -> bool:

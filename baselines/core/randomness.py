@@ -23,11 +23,18 @@ def generator(purpose: str, seed: int, round: int = 0, client: int = 0) -> torch
     return torch.Generator().manual_seed(seed_for(purpose, seed, round, client))
 
 
+def seed_torch(seed: int, device: torch.device | None = None) -> None:
+    """Seed the global generators of the CPU and `device`: far sooner than `torch.manual_seed`."""
+    torch.default_generator.manual_seed(seed)
+    if device is not None and device.type == "cuda":
+        torch.cuda.default_generators[device.index or 0].manual_seed(seed)
+
+
 @contextmanager
 def torch_state(seed: int, threads: int) -> Iterator[None]:
     """Sole use of torch's global generator and thread count, both put back afterwards."""
     with _global_state, torch.random.fork_rng(devices=[]), using_threads(threads):
-        torch.manual_seed(seed)
+        seed_torch(seed)
         yield
 
 

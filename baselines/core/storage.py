@@ -49,9 +49,19 @@ def _arrays(tensors: Tensors) -> dict[str, np.ndarray]:
 
 def commit(scratch: Path, final: Path) -> None:
     """Move a finished file into place, once its bytes are on the disk."""
-    with scratch.open("rb+") as file:
-        os.fsync(file.fileno())
+    _flush(scratch)
     scratch.replace(final)
+
+
+def seal(path: Path) -> str:
+    """Wait until the file's bytes are on the disk, and return their SHA-256."""
+    _flush(path)
+    return sha256(path)
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def sha256(path: Path) -> str:

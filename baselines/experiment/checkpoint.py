@@ -6,9 +6,11 @@ then deleted.
 """
 
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
@@ -24,6 +26,7 @@ from ..core.storage import Tensors
 from ..training.rounds import choose_turns
 
 _KEPT_MEMORY_IN_FORMAT_1 = ("fedcurv", "scaffold")
+_FILES_AT_ONCE = 8  # a disk flushes several files in the time of one
 
 
 class RunFolder:
@@ -34,8 +37,7 @@ class RunFolder:
         self.result = saved_result(path)
         self.memories: dict[int, Path] = {}
         self._checkpoint, self._model = path / "checkpoint", path / "model.safetensors"
-        self._hashes: dict[str, str] = {}
-        self._committed: set[str] = set()
+        self._committed: dict[str, str] = {}  # the checkpoint's files, with their hashes
 
     @property
     def rounds_done(self) -> int:
@@ -56,38 +58,41 @@ class RunFolder:
             file = self._checkpoint / name
             if not file.exists():
                 raise self._unusable(file, "is missing")
-            self._hashes[name] = storage.sha256(file)
-            if recorded not in (None, self._hashes[name]):
+            self._committed[name] = storage.sha256(file)
+            if recorded not in (None, self._committed[name]):
                 raise self._unusable(file, "is damaged: its SHA-256 is not the recorded one")
             if name.startswith("memory-"):
                 self.memories[int(file.stem.rpartition("-")[2])] = file
-        self._committed = set(self._hashes)
         self.tidy(self.rounds_done)
 
     def save_state(self, round: int, state: Tensors) -> None:
         """Write the server's state after `round`. It counts once the round is committed."""
         storage.write(self.scratch / "state", state)
-        self._keep(self.scratch / "state", self.state_file(round))
+        (self.scratch / "state").replace(self.state_file(round))
 
     def keep_memory(self, round: int, client: int, written: Path) -> None:
         """Move a client's new memory from the file `written` into the checkpoint."""
         self.memories[client] = self._memory_file(round, client)
-        self._keep(written, self.memories[client])
+        written.replace(self.memories[client])
 
     def commit(self, result: Result) -> None:
         """Make `result`'s last round the one that the run resumes from."""
-        hashes = {name: self._hashes[name] for name in sorted(self._files_of(rounds_done(result)))}
+        names = sorted(self._files_of(rounds_done(result)))
+        new = [name for name in names if name not in self._committed]
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
+            sealed = threads.map(storage.seal, (self._checkpoint / name for name in new))
+            known = self._committed | dict(zip(new, sealed, strict=True))
+        hashes = {name: known[name] for name in names}
         self.write_result(result | {"checkpoint": hashes})
-        self._committed = set(hashes)
+        self._committed = hashes
         self.tidy(rounds_done(result))
 
     def tidy(self, round: int) -> None:
         """Delete the files that neither the checkpoint nor the round after `round` needs."""
-        needed = self._committed | self._files_of(round)
-        self._hashes = {name: value for name, value in self._hashes.items() if name in needed}
-        for file in self._checkpoint.iterdir():
-            if file.name not in self._hashes:
-                file.unlink()
+        needed = self._committed.keys() | self._files_of(round)
+        for name in os.listdir(self._checkpoint):
+            if name not in needed:
+                (self._checkpoint / name).unlink()
 
     def record_divergence(self, description: Result, message: str, round: int = 0) -> None:
         """Note that `round`, by default the next, diverged. The checkpoint stays as it is."""
@@ -104,7 +109,7 @@ class RunFolder:
 
     def write_result(self, result: Result) -> None:
         """Replace `result.json` in one step."""
-        text = json.dumps(result, indent=1, allow_nan=False)
+        text = _as_text(result)
         (self.scratch / "result").write_text(text + "\n")
         storage.commit(self.scratch / "result", self.path / "result.json")
         self.result = json.loads(text)  # as a later call would read it
@@ -138,10 +143,6 @@ class RunFolder:
 
     def _memory_file(self, round: int, client: int) -> Path:
         return self._checkpoint / f"memory-{round}-{client}.safetensors"
-
-    def _keep(self, written: Path, final: Path) -> None:
-        self._hashes[final.name] = storage.sha256(written)
-        storage.commit(written, final)
 
     def _files_of(self, round: int) -> set[str]:
         return {file.name for file in (self.state_file(round), *self.memories.values())}
@@ -187,6 +188,14 @@ def open_run(path: Path) -> Iterator[RunFolder]:
 def saved_result(path: Path) -> Result | None:
     """The result of the run at `path`, or None if it has none yet. Needs no lock."""
     return read_result(path / "result.json") if (path / "result.json").exists() else None
+
+
+def _as_text(result: Result) -> str:
+    """JSON with a line for each key and each round. `indent` would take ten times as long."""
+    encode = json.JSONEncoder(allow_nan=False).encode
+    values = {key: encode(value) for key, value in result.items() if key != "history"}
+    values["history"] = "[" + ",".join(f"\n  {encode(row)}" for row in result["history"]) + "\n ]"
+    return "{\n" + ",\n".join(f" {encode(key)}: {values[key]}" for key in result) + "\n}"
 
 
 def _round_of_model(path: Path) -> str | None:

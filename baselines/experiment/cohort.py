@@ -4,24 +4,36 @@ import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core import storage
 from ..core.storage import Tensors
 from ..training.client import Turn
+from ..training.rounds import first_memory
 from ..workers import tasks
 from ..workers.executors import Call, Executor, Wait
+from .batching import batches
 from .checkpoint import RunFolder
 from .data import TrainingData
 from .scores import Answers
 
 
+class _Question(NamedTuple):
+    """Rows to answer. With a `turn`, by the model that the algorithm chooses for that client."""
+
+    asked: Path
+    memory: Path | None = None
+    rows: Path | None = None
+    turn: Turn | None = None
+
+
 class WorkerCohort:
     """The clients of `data`, with memories in `folder`. `on_client` hears each one's share.
 
-    Until a client has trained, its memory is `first_memory`. It checks that the disk has room for
-    the memories of `rounds_a_commit` rounds beside the checkpoint's.
+    Until a client has trained, it has the private layers of `first_model`. It checks that the
+    disk has room for the memories of `rounds_a_commit` rounds beside the checkpoint's.
     """
 
     def __init__(
@@ -31,74 +43,90 @@ class WorkerCohort:
         folder: RunFolder,
         executor: Executor,
         on_client: Callable[[float], object],
-        first_memory: Tensors,
+        first_model: Tensors,
         rounds_a_commit: int,
     ) -> None:
         self.sizes: Sequence[int] = data.sizes
         self.rows_trained = 0
         self._job, self._data, self._folder, self._executor = job, data, folder, executor
         self._on_client, self._rounds_a_commit = on_client, rounds_a_commit
-        self._first_memory = folder.scratch / "first-memory" if first_memory else None
+        self._model_bytes = sum(value.nbytes for value in first_model.values())
+        memory = first_memory(first_model)
+        self._first_memory = folder.scratch / "first-memory" if memory else None
         if self._first_memory:
-            storage.write(self._first_memory, first_memory)
+            storage.write(self._first_memory, memory)
 
     def train(self, state: Tensors, turns: Sequence[Turn]) -> Iterator[Tensors]:
         """Workers read `state` from the last round's checkpoint."""
-        folder, self.rows_trained = self._folder, 0
-        calls = (
-            Call(
-                tasks.train,
-                (self._job, turn),
-                [
-                    self._data.client_files[turn.client],
-                    folder.state_file(turn.round - 1),
-                    self._memory(turn.client),
-                ],
-                [folder.scratch / f"{part}-{turn.client}" for part in ("report", "memory", "rows")],
-                single_use=[folder.memories.get(turn.client)],
-            )
-            for turn in turns
-        )
-        for turn, (report, memory, rows) in zip(turns, self._in_order(calls), strict=True):
+        job, folder, self.rows_trained = self._job, self._folder, 0
+        if job.algorithm.stacks_reports:
+            groups = [[turn] for turn in turns]
+        else:
+            work = [self.sizes[turn.client] * job.settings.epochs for turn in turns]
+            groups = [[turns[k] for k in batch] for batch in self._batches(work)]
+        calls = map(self._training_call, groups)
+        for group, (total, rows, *memories) in zip(groups, self._in_order(calls), strict=True):
             self.rows_trained += int(storage.read(rows)["rows"])
-            if turn.client in folder.memories or storage.read(memory):
-                if not folder.memories:
-                    self._check_room(memory.stat().st_size, len(turns))
-                folder.keep_memory(turn.round, turn.client, memory)
-            yield storage.read(report)
-            self._on_client(turn.share)
+            for turn, memory in zip(group, memories, strict=True):
+                if memory.exists():
+                    if not folder.memories:
+                        self._check_room(memory.stat().st_size, len(turns))
+                    folder.keep_memory(turn.round, turn.client, memory)
+                else:
+                    folder.memories.pop(turn.client, None)
+            yield storage.read(total)
+            self._on_client(sum(turn.share for turn in group))
 
     def global_answers(self, round: int) -> dict[str, Answers]:
         """Each split's answers by the global model after `round`."""
-        state, scratch = self._folder.state_file(round), self._folder.scratch
-        return self._answers(
-            Call(tasks.answer, (self._job, round), [rows, state, None], [scratch / f"answers-{k}"])
-            for k, rows in enumerate(self._data.chunk_files)
-        )
+        chunks = self._data.chunk_files
+        return self._answers(round, [_Question(rows) for rows in chunks], list(chunks.values()))
 
     def own_answers(self, round: int) -> dict[str, Answers]:
         """Each split's answers after `round`, every client's by its own model."""
-        job, folder = self._job, self._folder
-        all_rows, able = sum(self.sizes), np.count_nonzero(self.sizes)
+        all_rows, able = sum(self.sizes), int(np.count_nonzero(self.sizes))
+        questions = []
+        for client, asked in self._data.own_files.items():
+            question = _Question(asked, self._memory(client))
+            if self._job.algorithm.personalises and self.sizes[client]:  # unseen: never trains
+                share = self.sizes[client] / all_rows
+                turn = Turn(round, client, share, share, able)
+                question = question._replace(rows=self._data.client_files[client], turn=turn)
+            questions.append(question)
+        work = [max(1, self.sizes[client]) for client in self._data.own_files]
+        return self._answers(round, questions, work)
 
-        def call(client: int, rows: Path) -> Call:
-            inputs = [rows, folder.state_file(round), self._memory(client)]
-            outputs, once = [folder.scratch / f"answers-{client}"], [folder.memories.get(client)]
-            if not (job.algorithm.personalises and self.sizes[client]):  # unseen: never trains
-                return Call(tasks.answer, (job, round), inputs, outputs, once)
-            share = self.sizes[client] / all_rows
-            turn = Turn(round, client, share, share, int(able))
-            inputs.append(self._data.client_files[client])
-            return Call(tasks.answer_personally, (job, turn), inputs, outputs, once)
+    def _training_call(self, turns: list[Turn]) -> Call:
+        folder, first = self._folder, turns[0]
+        inputs: list[Path | None] = [folder.state_file(first.round - 1)]
+        outputs = [folder.scratch / f"{part}-{first.client}" for part in ("report", "rows")]
+        for turn in turns:
+            inputs += self._data.client_files[turn.client], self._memory(turn.client)
+            outputs.append(folder.scratch / f"memory-{turn.client}")
+        own = [folder.memories.get(turn.client) for turn in turns]
+        return Call(tasks.train, (self._job, turns), inputs, outputs, own)
 
-        return self._answers(call(*each) for each in self._data.own_files.items())
+    def _answers(
+        self, round: int, questions: list[_Question], work: list[int]
+    ) -> dict[str, Answers]:
+        def call(batch: range) -> Call:
+            group = [questions[k] for k in batch]
+            inputs: list[Path | None] = [self._folder.state_file(round)]
+            for each in group:
+                inputs += each.asked, each.memory, each.rows
+            arguments = self._job, round, [each.turn for each in group]
+            own = [each.memory for each in group if each.memory != self._first_memory]
+            output = self._folder.scratch / f"answers-{batch.start}"
+            return Call(tasks.answer, arguments, inputs, [output], own)
 
-    def _answers(self, calls: Iterable[Call]) -> dict[str, Answers]:
         parts: dict[str, list[np.ndarray]] = {}
-        for (file,) in self._in_order(calls):
+        for (file,) in self._in_order(map(call, self._batches(work))):
             for split, found in storage.read(file).items():
                 parts.setdefault(split, []).append(found.numpy())
         return {split: Answers(*np.concatenate(found).T) for split, found in parts.items()}
+
+    def _batches(self, work: list[int]) -> list[range]:
+        return batches(work, self._model_bytes, self._job.settings.device)
 
     def _memory(self, client: int) -> Path | None:
         return self._folder.memories.get(client, self._first_memory)

@@ -10,9 +10,11 @@ from noniid_data import Federation
 from noniid_data.common import Result, own_accuracy, whole_number
 
 from ..algorithms import Algorithm
+from ..core import machine
 from ..core.settings import Settings
 from ..paper.lookup import algorithm_named, model_named
-from ..workers.executors import Executor, LocalExecutor
+from ..workers.executors import Executor
+from ..workers.reuse import local_workers
 from .checkpoint import rounds_left
 from .running import Experiment
 from .schedule import progress_bar
@@ -34,8 +36,9 @@ def run(
 
     `algorithm` is an `Algorithm` or a name. `settings` are the fields of `Settings` and, beside a
     name, those of that algorithm. Every `eval_every` rounds, and the last, are scored and
-    checkpointed. Clients train in `workers` processes, by default one a core, or on `executor`.
-    A progress bar shows in a terminal or notebook, or as `progress` says.
+    checkpointed. Clients train in `workers` processes, by default one a core or one for a GPU,
+    which are kept for the next call; or on `executor`. A progress bar shows in a terminal or
+    notebook, or as `progress` says.
 
     The run is kept in `out`/`result["name"]`, and the same call resumes or extends it. If that run
     is already longer, the history returned ends at `rounds`, while its files stay those of its
@@ -59,18 +62,28 @@ def run(
         settings["model"] = model_named(settings["model"])
     chosen, folder = Settings(**settings), Path(out).expanduser()
     rounds = whole_number("rounds", rounds, 1)
-    with nullcontext(executor) if executor else LocalExecutor(workers) as pool:
-        machine = pool.describe(chosen.device)
-        experiment = Experiment(federation, algorithm, chosen, machine, eval_every)
-        experiment.find_in(folder)
-        left = rounds_left(folder / experiment.name, rounds)
-        with progress_bar(left, progress) as bar:
+    described = executor.describe(chosen.device) if executor else machine.describe(chosen.device)
+    experiment = Experiment(federation, algorithm, chosen, described, eval_every)
+    experiment.find_in(folder)
+    count = machine.default_workers(chosen.device) if workers is None else workers
+    with (
+        nullcontext(executor) if executor else local_workers(count, _own_code(experiment)) as pool,
+        progress_bar(rounds_left(folder / experiment.name, rounds), progress) as bar,
+    ):
 
-            def on_client(share: float) -> None:
-                bar.update(min(share, left - bar.n))
+        def on_client(share: float) -> None:
+            bar.update(min(share, bar.total - bar.n))
 
-            def on_round(result: Result) -> None:
-                last = result["history"][-1]
-                bar.set_postfix_str(f"round {last['round']}: {100 * own_accuracy(last):.2f}%")
+        def on_round(result: Result) -> None:
+            last = result["history"][-1]
+            bar.set_postfix_str(f"round {last['round']}: {100 * own_accuracy(last):.2f}%")
 
-            return experiment.run(rounds, folder, pool, on_client, on_round)
+        return experiment.run(rounds, folder, pool, on_client, on_round)
+
+
+def _own_code(experiment: Experiment) -> object:
+    """What identifies the user's algorithm and model, or None if both are ours."""
+    described = experiment.description
+    algorithm = described["hyperparameters"] if "code" in described["hyperparameters"] else None
+    model = None if isinstance(experiment.settings.model, str) else described["settings"]["model"]
+    return (algorithm, model) if algorithm or model else None

@@ -53,7 +53,7 @@ def trial_client(
 
     def train(x: torch.Tensor) -> object:
         rows = {"x": x, "y": torch.arange(len(x)) % _CLASSES}
-        return tasks.train(job, Turn(1, 0, 1.0, 1.0, 1), rows, state, memory)
+        return tasks.train(job, [Turn(1, 0, 1.0, 1.0, 1)], state, rows, memory)
 
     return train
 

@@ -19,7 +19,7 @@ from ..core.settings import Settings
 from .own_code import digest, identify, is_built_in
 from .source import UnidentifiedError
 
-TRAINING_VERSION = 1  # raise it with any change to the weights that given settings lead to
+TRAINING_VERSION = 1  # raise it when given settings lead to other weights, beyond rounding
 
 # The fields of format 1, by the class that declares them. Never add to this.
 _FORMAT_1 = {

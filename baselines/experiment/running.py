@@ -16,7 +16,7 @@ from ..core import storage
 from ..core.randomness import using_threads
 from ..core.settings import Settings
 from ..paper.protocol import departures, input_shape, with_defaults
-from ..training.rounds import DivergedError, federate, first_memory, first_state, model_of
+from ..training.rounds import DivergedError, federate, first_state, model_of
 from ..workers.executors import Executor
 from ..workers.tasks import Job
 from .checkpoint import RunFolder, open_run, rounds_left
@@ -157,7 +157,7 @@ class Experiment:
         state = storage.read(folder.state_file(folder.rounds_done))
         job = Job(self.name, algorithm, settings, data.inputs, data.classes, start.private)
         cohort = WorkerCohort(
-            job, data, folder, executor, on_progress, first_memory(start.model), self.eval_every
+            job, data, folder, executor, on_progress, start.model, self.eval_every
         )
         described = self.description | {"inputs": _described_inputs(data)}
         if is_personal:

@@ -48,3 +48,7 @@ class SquaresGradients(ABC):
     @abstractmethod
     def squared_gradients(self, x: Tensor, labels: Tensor, /) -> list[Tensor]:
         """Per parameter, the sum over samples of the loss gradient squared. Call in eval mode."""
+
+
+class FixedOperations:
+    """A module that does the same operations on every batch, and draws no random numbers."""

@@ -1,6 +1,5 @@
 """The convolutional network of McMahan et al. (AISTATS 2017), without padding as in PFLlib."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -20,9 +19,8 @@ class CNN(nn.Module):
         self.fc1, self.fc2 = nn.Linear(64 * side * side, 512), nn.Linear(512, classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        x = images.to(memory_format=torch.channels_last)  # pooling is several times as fast so
-        for conv in (self.conv1, self.conv2):
-            x = F.max_pool2d(conv(x), 2).relu()
+        x = F.max_pool2d(self.conv1(images), 2).relu()
+        x = F.max_pool2d(self.conv2(x), 2).relu()
         logits: Tensor = self.fc2(self.fc1(x.flatten(1)).relu())
         return logits
 

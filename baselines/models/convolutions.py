@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from .winograd import plan
 
 _CACHED_VALUES = 2**16
+_GPU_VALUES = 2**24
 
 
 def swap_axes(maps: Tensor) -> Tensor:
@@ -47,6 +48,8 @@ class Conv(nn.Module):
         if self.live.stop - self.live.start == 1:
             return x[:: self.stride, :: self.stride].contiguous()
         batch, channels = x.shape[2:]
+        if self.side == 1 and self.live.stop - self.live.start == self.size:  # the whole map
+            return x.permute(2, 0, 1, 3).reshape(1, 1, batch, -1)
         rows = _patch_rows(self, batch, x.device)
         with_padding = F.pad(x.reshape(-1, channels), (0, 0, 0, 1))
         return with_padding.index_select(0, rows).view(self.side, self.side, batch, -1)
@@ -126,6 +129,11 @@ def _sum_of_squared_products(left: Tensor, right: Tensor) -> Tensor:
     if len(left) == 1:
         return left[0].square().T @ right[0].square()
     total = left.new_zeros(left.shape[2], right.shape[2])
+    if left.is_cuda:  # few large kernels, where a CPU wants its work to stay in the cache
+        at_once = max(1, _GPU_VALUES // total.numel())
+        for inputs, gradient in zip(left.split(at_once, 1), right.split(at_once, 1), strict=True):
+            total += torch.einsum("pbi,pbo->bio", inputs, gradient).square_().sum(0)
+        return total
     step = max(1, _CACHED_VALUES // total.shape[1])
     gradients = right.unbind(1)
     for part, columns in zip(total.split(step), left.split(step, dim=2), strict=True):

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..core.settings import Settings
-from .architecture import Architecture, SquaresGradients, StandsInForStock
+from .architecture import Architecture, FixedOperations, SquaresGradients, StandsInForStock
 from .convolutions import Conv, NativeConv, WinogradConv, output_size, swap_axes
 from .layers import GROUPS, BatchNorm, GroupNorm, Linear, Norm
 
@@ -39,7 +39,7 @@ class Block(nn.Module):
         return F.relu(y + self.downsample(x), inplace=True)
 
 
-class ResNet18(nn.Module, StandsInForStock, SquaresGradients):
+class ResNet18(nn.Module, StandsInForStock, SquaresGradients, FixedOperations):
     """Convolutions on maps of side `matrix_size` or less run as matrix products."""
 
     def __init__(

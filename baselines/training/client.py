@@ -1,5 +1,6 @@
 """Client: the only local training loop, as an algorithm sees it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from ..core.settings import Settings
 from ..core.storage import Tensors
 from .model_state import PRIVATE, in_parts, prefixed, separated, whole
 from .network import Batch, Penalty
-from .optimizers import optimizer
+from .optimizers import is_plain_sgd, learning_rate, optimizer
 
 Correction = Callable[[Tensor, Tensor], object]
 _PREFIXES = {"shared": "", "private": PRIVATE}
@@ -51,6 +52,14 @@ class Objective(Protocol):
 
         Afterwards its statistics and streams are as they were before.
         """
+
+
+class Descends(ABC):
+    """An objective that takes steps of plain SGD faster than it gives their gradients."""
+
+    @abstractmethod
+    def descend(self, rate: float, epochs: int | None, only: str | None) -> None:
+        """Move `weights` by `rate` times each of the gradients that `gradients` would give."""
 
 
 @dataclass(frozen=True)
@@ -120,17 +129,21 @@ class Client:
         }
         if not moving:
             return start.clone()
-        steps = [(span, self._optimizer(part, weights[span])) for part, span in moving.items()]
-        shared, clip = weights[self._shared], self._settings.clip
-        for number, gradient in enumerate(self._objective.gradients(epochs, penalty, only)):
-            if clip:
-                _clip(gradient[spans[only]] if only else gradient, clip)
-            if correct:
-                correct(shared, gradient[self._shared])
-            for span, step in steps:
-                step(gradient[span])
-            if watch:
-                watch(number, shared)
+        objective, settings, shared = self._objective, self._settings, weights[self._shared]
+        is_plain = is_plain_sgd(settings) and not (correct or watch or penalty)
+        if is_plain and isinstance(objective, Descends):
+            objective.descend(learning_rate(settings, self.round), epochs, only)
+        else:
+            steps = [(span, self._optimizer(part, weights[span])) for part, span in moving.items()]
+            for number, gradient in enumerate(objective.gradients(epochs, penalty, only)):
+                if settings.clip:
+                    _clip(gradient[spans[only]] if only else gradient, settings.clip)
+                if correct:
+                    correct(shared, gradient[self._shared])
+                for span, step in steps:
+                    step(gradient[span])
+                if watch:
+                    watch(number, shared)
         self._model |= in_parts("weights", weights.clone(), self._model)
         return shared.clone()
 

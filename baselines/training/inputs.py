@@ -1,7 +1,9 @@
 """From stored rows to a model's inputs: resize, augment and normalise a whole batch at once."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +11,7 @@ from torch import Tensor
 
 AUGMENTED_SHARE = 0.8
 MAX_DEGREES = 10.0
+_VALUES_AT_ONCE = {"cpu": 2**17, "cuda": 2**23}
 
 
 @dataclass(frozen=True)
@@ -20,19 +23,36 @@ class Inputs:
     deviation: tuple[float, ...]
     augment: str
 
-    def __call__(self, rows: Tensor, random: torch.Generator | None = None) -> Tensor:
-        """Images come channels last and leave channels first; `random` augments them."""
-        x = rows.float()
+    def __call__(self, rows: Tensor, draws: Tensor | None = None) -> Tensor:
+        """Images come channels last and leave channels first. With `draws`, they are augmented."""
+        x = rows.to(torch.float32, copy=True)
         if len(self.shape) == 3:
             x = resize(x.permute(0, 3, 1, 2), self.shape[1:])
-            if random is not None and self.augment != "none":
-                chosen, flip, angle = torch.rand(3, len(x), generator=random)
+            if draws is not None:
+                chosen, flip, angle = draws
                 chosen = chosen < AUGMENTED_SHARE
                 flipped = chosen & (flip < 0.5) & (self.augment == "flip-rotate")
                 x = flip_and_rotate(x, flipped, chosen * (2 * angle - 1) * MAX_DEGREES)
-        per_channel = (-1, *[1] * (x.ndim - 2))
-        mean, deviation = (x.new_tensor(v).view(per_channel) for v in (self.mean, self.deviation))
-        return (x - mean).div_(deviation)
+        mean, deviation = self._moments.to(x.device)
+        return x.sub_(mean).div_(deviation)
+
+    def batches(
+        self, x: Tensor, order: Tensor, sizes: Sequence[int], random: torch.Generator
+    ) -> Iterator[Tensor]:
+        """Training batches of `sizes`, from the rows of `x` in `order`. Many are made at once."""
+        together = max(1, _VALUES_AT_ONCE[x.device.type] // (sizes[0] * math.prod(self.shape)))
+        is_augmented = len(self.shape) == 3 and self.augment != "none"
+        groups = [sizes[start : start + together] for start in range(0, len(sizes), together)]
+        for group, rows in zip(groups, order.split(list(map(sum, groups))), strict=True):
+            draws = None
+            if is_augmented:
+                draws = torch.cat([torch.rand(3, size, generator=random) for size in group], dim=1)
+            yield from self(x.index_select(0, rows), draws).split(list(group))
+
+    @cached_property
+    def _moments(self) -> Tensor:
+        moments = torch.tensor([self.mean, self.deviation], dtype=torch.float32)
+        return moments[..., None, None] if len(self.shape) == 3 else moments
 
 
 def resize(images: Tensor, size: tuple[int, ...]) -> Tensor:

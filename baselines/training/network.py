@@ -8,8 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..core.storage import Tensors
-from ..models.architecture import SquaresGradients
+from ..models.architecture import FixedOperations, SquaresGradients
+from ..models.plain import plain_operations
+from .chain import Chain, Places
 from .model_state import PRIVATE, whole
+from .recording import RecordedPass
+
+_SCORED_AT_ONCE = {"cpu": 100, "cuda": 1000}
 
 
 class Batch(NamedTuple):
@@ -64,11 +69,35 @@ class Network:
         self._shared_statistics = sum(
             saved[name].numel() for name in self._buffer_names if name not in self.private_names
         )
-        self._parts = {
-            None: (self._parameters, self._gradient),
-            "shared": (shared, self._gradient[: self._shared_weights]),
-            "private": (others, self._gradient[self._shared_weights :]),
+        self._parts = {None: self._parameters, "shared": shared, "private": others}
+        self._spans = {
+            None: slice(None),
+            "shared": slice(self._shared_weights),
+            "private": slice(self._shared_weights, None),
         }
+        self.is_fixed = False
+        self.rows_at_once = _SCORED_AT_ONCE[self.weights.device.type]
+        self._chain: Chain | None = None
+        self._recorded: RecordedPass | None = None
+
+    def specialise(self, x: Tensor) -> None:
+        """Choose the fastest passes for training batches like `x`. This spoils the statistics.
+
+        Afterwards `is_fixed` says whether the model is known to treat every batch alike, with no
+        random numbers, and `rows_at_once` how many rows are best scored together.
+        """
+        operations = plain_operations(self.model, x)
+        self.is_fixed = bool(operations) or isinstance(self.model, FixedOperations)
+        if x.is_cuda:
+            if self.is_fixed:
+                labels = x.new_zeros(len(x), dtype=torch.int64)
+                self._recorded = RecordedPass(self.gradient, x, labels)
+        elif operations and not self._bfloat16:
+            chain = Chain(operations)
+            if chain.suits(len(x)):
+                self._chain, self.rows_at_once = chain, chain.rows_at_once
+                self._weight_places = self._places(self.weights)
+                self._gradient_places = self._places(self._gradient)
 
     def statistics(self) -> Tensor:
         """BatchNorm's running statistics, and any other buffers, as one vector."""
@@ -105,18 +134,27 @@ class Network:
 
         With `only`, "shared" or "private", the other part of that vector means nothing.
         """
-        # One row has no batch statistics, so it is normalised by the running ones.
-        self._set_mode(training and len(x) > 1)
-        if penalty:
-            batch = self._traced(self.model, x, y)
-            loss = F.cross_entropy(batch.logits, y) + penalty(batch)
+        if self._chain and not penalty:
+            self._chain.add_gradient(x, y, self._gradient_places[only], keep=0, scale=1)
+        elif self._recorded and training and not penalty and self._recorded.fits(x):
+            self._recorded(x, y)
         else:
-            with self._autocast():
-                loss = F.cross_entropy(self.model(x), y)
-        parameters, place = self._parts[only]
-        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        torch.cat([part.flatten() for part in parts], out=place)
+            parts = self._by_autograd(x, y, training, penalty, only)
+            torch.cat([part.flatten() for part in parts], out=self._gradient[self._spans[only]])
         return self._gradient
+
+    def descend(self, x: Tensor, y: Tensor, rate: float, only: str | None = None) -> None:
+        """Take one step of plain SGD, on all the weights or `only` on one part."""
+        if self._chain:
+            self._chain.add_gradient(x, y, self._weight_places[only], keep=1, scale=-rate)
+        elif x.is_cuda:
+            span = self._spans[only]
+            self.weights[span].sub_(self.gradient(x, y, only=only)[span], alpha=rate)
+        else:
+            parts = self._by_autograd(x, y, True, None, only)
+            with torch.no_grad():
+                for parameter, part in zip(self._parts[only], parts, strict=True):
+                    parameter.sub_(part, alpha=rate)
 
     def under(self, model: Tensors, batch: Batch) -> Batch:
         """The same inputs through another model's weights, in eval mode and with no gradient."""
@@ -154,10 +192,37 @@ class Network:
 
     def logits(self, x: Tensor) -> Tensor:
         """A batch's float32 logits, in eval mode."""
+        if self._chain:
+            return self._chain.logits(x)
         self._set_mode(False)
         with torch.no_grad(), self._autocast():
             logits: Tensor = self.model(x)
         return logits.float()
+
+    def _by_autograd(
+        self, x: Tensor, y: Tensor, training: bool, penalty: Penalty | None, only: str | None
+    ) -> tuple[Tensor, ...]:
+        # One row has no batch statistics, so it is normalised by the running ones.
+        self._set_mode(training and len(x) > 1)
+        if penalty:
+            batch = self._traced(self.model, x, y)
+            loss = F.cross_entropy(batch.logits, y) + penalty(batch)
+        else:
+            with self._autocast():
+                loss = F.cross_entropy(self.model(x), y)
+        return torch.autograd.grad(loss, self._parts[only], materialize_grads=True)
+
+    def _places(self, vector: Tensor) -> dict[str | None, Places]:
+        """For each part of the weights, its parameters' places in a vector like theirs."""
+        pieces = vector.split([each.numel() for each in self._parameters])
+        places = {
+            id(each): piece.view(len(each), -1) if each.ndim > 1 else piece
+            for each, piece in zip(self._parameters, pieces, strict=True)
+        }
+        return {
+            part: {id(each): places[id(each)] for each in parameters}
+            for part, parameters in self._parts.items()
+        }
 
     def _traced(self, forward: Callable[[Tensor], Tensor], x: Tensor, y: Tensor) -> Batch:
         read: list[Tensor] = []
@@ -192,4 +257,6 @@ class Network:
             self.model.train(training)
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.weights.device.type, torch.bfloat16, enabled=self._bfloat16)
+        # A recorded pass must cast the weights itself, so no cast is cached.
+        device = self.weights.device.type
+        return torch.autocast(device, torch.bfloat16, self._bfloat16, cache_enabled=False)

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from ..core.randomness import generator, seed_for
+from ..core.randomness import generator, seed_for, seed_torch
 from ..core.settings import Settings
 from ..core.storage import Tensors
+from .client import Descends
 from .inputs import Inputs
 from .network import Batch, Network, Penalty
 
@@ -28,7 +30,7 @@ def batch_sizes(rows: int, batch_size: int) -> list[int]:
     return sizes
 
 
-class RowsObjective:
+class RowsObjective(Descends):
     """The `Objective` of a client that holds rows `x`, each of one `y` of the `classes`.
 
     It seeds torch's global generator, which dropout draws from.
@@ -52,16 +54,19 @@ class RowsObjective:
         self._classes = classes
         self._stream = settings.seed, 0 if settings.replay else round, client
         self._start_streams()
-        self._fisher_random = generator("fisher", settings.seed, round, client)
+        self._fisher_stream = settings.seed, round, client
         self.weights, self.steps = network.weights, settings.epochs * len(self._sizes)
         self.rows_trained = 0
 
     def gradients(
         self, epochs: int | None = None, penalty: Penalty | None = None, only: str | None = None
     ) -> Iterator[Tensor]:
-        for _ in range(self._settings.epochs if epochs is None else epochs):
-            for x, y in self._epoch(self._sizes):
-                yield self._network.gradient(x, y, penalty=penalty, only=only)
+        for x, y in self._epochs(epochs):
+            yield self._network.gradient(x, y, penalty=penalty, only=only)
+
+    def descend(self, rate: float, epochs: int | None, only: str | None) -> None:
+        for x, y in self._epochs(epochs):
+            self._network.descend(x, y, rate, only)
 
     def full_gradient(self) -> Tensor:
         total = torch.zeros_like(self.weights)
@@ -81,8 +86,8 @@ class RowsObjective:
         return total.div_(len(sample))
 
     def last_batch_fisher(self) -> Tensor:
-        rows = torch.randperm(len(self._y), generator=self._batch_random)[-self._sizes[-1] :]
-        x = self._inputs(self._x[rows], self._batch_random)
+        rows = self._shuffled()[-self._sizes[-1] :]
+        (x,) = self._inputs.batches(self._x, rows, self._sizes[-1:], self._batch_random)
         return self._network.gradient(x, self._y[rows], training=False).square() / len(self._sizes)
 
     def statistics(self) -> Tensor:
@@ -107,9 +112,21 @@ class RowsObjective:
 
     def _start_streams(self) -> None:
         self._batch_random = generator("batches", *self._stream)
-        torch.manual_seed(seed_for("dropout", *self._stream))
+        seed_torch(seed_for("dropout", *self._stream), self._x.device)
+
+    @cached_property
+    def _fisher_random(self) -> torch.Generator:
+        return generator("fisher", *self._fisher_stream)
+
+    def _shuffled(self) -> Tensor:
+        return torch.randperm(len(self._y), generator=self._batch_random).to(self._y.device)
+
+    def _epochs(self, count: int | None) -> Iterator[tuple[Tensor, Tensor]]:
+        for _ in range(self._settings.epochs if count is None else count):
+            yield from self._epoch(self._sizes)
 
     def _epoch(self, sizes: list[int]) -> Iterator[tuple[Tensor, Tensor]]:
-        for rows in torch.randperm(len(self._y), generator=self._batch_random).split(sizes):
-            self.rows_trained += len(rows)
-            yield self._inputs(self._x[rows], self._batch_random), self._y[rows]
+        order = self._shuffled()
+        self.rows_trained += len(order)
+        batches = self._inputs.batches(self._x, order, sizes, self._batch_random)
+        return zip(batches, self._y.index_select(0, order).split(sizes), strict=True)

@@ -14,6 +14,18 @@ Step = Callable[[Tensor], object]
 _ADAM_STATE = ("adam_mean", "adam_square", "adam_step")
 
 
+def learning_rate(settings: Settings, round: int) -> float:
+    """The local rate in `round`."""
+    assert settings.lr is not None
+    return settings.lr * settings.lr_decay ** (round - 1)
+
+
+def is_plain_sgd(settings: Settings) -> bool:
+    """Whether a step is the rate times the gradient, and nothing else."""
+    extras = settings.momentum, settings.weight_decay, settings.clip
+    return settings.optimizer == "sgd" and not any(extras)
+
+
 def optimizer(
     weights: Tensor, settings: Settings, round: int, saved: Tensors
 ) -> tuple[Step, Tensors]:
@@ -21,8 +33,7 @@ def optimizer(
 
     That state starts as a copy of what `saved` has of it.
     """
-    assert settings.lr is not None
-    lr = settings.lr * settings.lr_decay ** (round - 1)
+    lr = learning_rate(settings, round)
     if settings.optimizer == "adam":
         return _adam(weights, lr, settings.weight_decay, saved)
     return _sgd(weights, lr, settings.weight_decay, settings.momentum), {}

@@ -1,5 +1,6 @@
 """The only round loop: choose clients, gather their reports in a fixed order, merge."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,6 +19,7 @@ from .model_state import PRIVATE, prefixed, separated
 # with the weights: extrapolating them could make a variance negative.
 # In a client's memory, its private layers are what is carried.
 CARRIED = "carried/"
+_SENT = "counted/bytes"  # a report's own size, which is summed with the rest
 
 
 class DivergedError(ArithmeticError):
@@ -40,7 +42,7 @@ class Cohort(Protocol):
     sizes: Sequence[int]
 
     def train(self, state: Tensors, turns: Sequence[Turn]) -> Iterator[Tensors]:
-        """Each turn's report, in the order of `turns`."""
+        """The turns' reports in order. Unless they are stacked, neighbours may come summed."""
 
 
 def federate(
@@ -50,23 +52,24 @@ def federate(
     for number in rounds:
         turns = choose_turns(cohort.sizes, settings, number)
         total: Tensors = {}
-        bytes_up = 0
-        reports = zip(turns, cohort.train(state, turns), strict=True)
-        for place, (turn, report) in enumerate(reports):
-            require_finite(report, f"round {number}, client {turn.client}: the update")
-            bytes_up += _bytes(report)
+        for place, report in enumerate(cohort.train(state, turns)):
             summed = report
             if algorithm.stacks_reports:
-                own, carried = split(report)
-                _stack(total, own, place, len(turns))
-                summed = prefixed(CARRIED, carried)
-            for name, value in summed.items():
-                total[name] = total[name].add_(value) if name in total else value.clone()
+                summed = {k: v for k, v in report.items() if k == _SENT or k.startswith(CARRIED)}
+                _stack(total, {k: report[k] for k in report if k not in summed}, place, len(turns))
+            add_to(total, summed)
+        bytes_up = int(total.pop(_SENT))
         bytes_down = len(turns) * _bytes(_public(state))
         server, (gathered, carried) = split(state)[0], split(total)
         state = algorithm.merge(server, gathered) | prefixed(CARRIED, carried)
         require_finite(state, f"round {number}: the server's state")
         yield Round(number, state, bytes_down, bytes_up)
+
+
+def add_to(total: Tensors, report: Tensors) -> None:
+    """Add each of the report's tensors to the total's of that name."""
+    for name, value in report.items():
+        total[name] = total[name].add_(value) if name in total else value.clone()
 
 
 def _stack(total: Tensors, report: Tensors, place: int, clients: int) -> None:
@@ -79,7 +82,7 @@ def _stack(total: Tensors, report: Tensors, place: int, clients: int) -> None:
                 f"memory, and {free / 1e9:.1f} GB is free; lower fraction"
             )
         total |= {name: value.new_empty((clients, *value.shape)) for name, value in report.items()}
-    shapes = {name: value.shape[1:] for name, value in split(total)[0].items()}
+    shapes = {name: value.shape[1:] for name, value in split(total)[0].items() if name != _SENT}
     if shapes != {name: value.shape for name, value in report.items()}:
         raise ValueError("to be stacked, all clients' reports need the same keys and shapes")
     for name, value in report.items():
@@ -109,7 +112,11 @@ def take_turn(
     report, own_memory = algorithm.local(client, server, own_memory)
     shared, private = separated(PRIVATE, client.snapshot(with_optimizer=True))
     averaged = {name: value * turn.share for name, value in shared.items() if name != "weights"}
-    return report | prefixed(CARRIED, averaged), own_memory | prefixed(CARRIED, private)
+    report = report | prefixed(CARRIED, averaged)
+    own_memory = own_memory | prefixed(CARRIED, private)
+    require_finite(own_memory, f"round {turn.round}, client {turn.client}: its memory")
+    require_finite(report, f"round {turn.round}, client {turn.client}: the update")
+    return report | {_SENT: torch.tensor(_bytes(report))}, own_memory
 
 
 def personal_model(
@@ -160,7 +167,7 @@ def require_finite(tensors: Tensors, what: str) -> None:
     """Raise DivergedError, naming `what`, if a tensor holds a NaN or an infinity."""
     for name, value in tensors.items():
         # A NaN or an infinity anywhere reaches the sum, which is much the quicker test.
-        if not value.sum().isfinite():
+        if not math.isfinite(value.sum()):
             raise DivergedError(f"{what} is NaN or infinite (in {name!r}); try a lower rate")
 
 

@@ -58,7 +58,8 @@ class DaskExecutor(Executor):
 
         def wait() -> None:
             for path, content in zip(call.outputs, self._result(future), strict=True):
-                path.write_bytes(content)
+                if content:
+                    path.write_bytes(content)
             future.release()
 
         return wait
@@ -135,6 +136,8 @@ def _execute(function: Callable[..., list[Tensors]], *inputs: bytes | None) -> l
     machine.return_freed_memory()
     contents = []
     while results:  # each is freed once it is copied
-        contents.append(storage.to_bytes(results.pop(0)))
+        result = results.pop(0)
+        contents.append(storage.to_bytes(result) if result else b"")
+        del result
     machine.return_freed_memory()
     return contents

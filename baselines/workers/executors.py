@@ -20,6 +20,7 @@ from ..core import machine, storage
 from ..core.storage import Tensors
 
 Wait = Callable[[], object]
+_IDLE_SECONDS = 300  # then a worker ends, and the next call starts another
 
 
 class WorkerError(RuntimeError):
@@ -28,7 +29,10 @@ class WorkerError(RuntimeError):
 
 @dataclass(frozen=True)
 class Call:
-    """`function(*arguments, *tensors of each input)`, with its results written to `outputs`."""
+    """`function(*arguments, *tensors of each input)`, with its results written to `outputs`.
+
+    A result with no tensors leaves no file.
+    """
 
     function: Callable[..., list[Tensors]]
     arguments: tuple[Any, ...]
@@ -42,7 +46,8 @@ class Call:
         for path, result in zip(
             self.outputs, self.function(*self.arguments, *tensors), strict=True
         ):
-            storage.write(path, result)
+            if result:
+                storage.write(path, result)
 
 
 class Executor(ABC):
@@ -81,10 +86,16 @@ class LocalExecutor(Executor):
         self.slots = machine.cores() if workers is None else whole_number("workers", workers, 1)
         self._pool = loky.ProcessPoolExecutor(
             self.slots,
+            timeout=_IDLE_SECONDS,
             initializer=_serve,
             initargs=(os.getpid(),),
-            # A resident model is no leak, and loky would restart the worker over it.
-            env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15", "OPENBLAS_NUM_THREADS": "1"},
+            env={
+                # A resident model is no leak, and loky would restart the worker over it.
+                "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+                "OPENBLAS_NUM_THREADS": "1",
+                # Huge pages: a step's buffers span more small ones than a CPU can look up.
+                "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
+            },
         )
 
     def submit(self, call: Call) -> Wait:
@@ -96,6 +107,14 @@ class LocalExecutor(Executor):
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
+
+    def is_alive(self) -> bool:
+        """Whether it can still run calls, which it cannot once a worker has been killed."""
+        try:
+            self._guarded(lambda: self._pool.submit(int).result())
+        except WorkerError:
+            return False
+        return True
 
     @staticmethod
     def _guarded(action: Callable[[], Any]) -> Any:

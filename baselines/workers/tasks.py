@@ -1,25 +1,26 @@
 """What a worker does. A task depends on its arguments alone, so it can run anywhere, or twice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 
-from .. import models
+from .. import algorithms, models
 from ..algorithms import Algorithm
-from ..core.randomness import torch_state
+from ..core.machine import on_device
+from ..core.randomness import seed_torch, torch_state
 from ..core.settings import Settings
 from ..core.storage import Tensors
 from ..training.client import Turn
 from ..training.inputs import Inputs
 from ..training.network import Network
 from ..training.objective import RowsObjective
-from ..training.rounds import model_of, personal_model, require_finite, take_turn
+from ..training.rounds import add_to, model_of, personal_model, require_finite, take_turn
+from .lanes import Lanes
 
-_EVALUATION_BATCH = 100
-_resident: dict[str, Network] = {}
+_resident: dict[str, Lanes] = {}
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,69 @@ class Job:
     classes: int
     private: tuple[str, ...] = ()
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the algorithm is ours, and so known to change nothing that it is given."""
+        return type(self.algorithm).__module__.startswith(f"{algorithms.__name__}.")
 
-def train(job: Job, turn: Turn, rows: Tensors, state: Tensors, memory: Tensors) -> list[Tensors]:
-    """One client's report, its new memory, and the count of rows that it trained on."""
-    rows, state, memory = (_on_device(job, tensors) for tensors in (rows, state, memory))
-    with _loaded(job, state, memory) as network:
+
+def train(job: Job, turns: Sequence[Turn], state: Tensors, *inputs: Tensors) -> list[Tensors]:
+    """The sum of the turns' reports, the count of rows trained on, and each one's new memory.
+
+    `inputs` are each turn's training rows and its memory, in turn.
+    """
+
+    def take(
+        network: Network, turn: Turn, rows: Tensors, memory: Tensors
+    ) -> tuple[Tensors, Tensors, int]:
+        memory, given = _on_device(job, memory), _apart(job, shared)
+        network.load(model_of(shared, memory))
         objective = _objective(job, network, turn, rows)
-        report, memory = take_turn(job.algorithm, objective, job.settings, turn, state, memory)
-    require_finite(memory, f"round {turn.round}, client {turn.client}: its memory")
-    return [report, memory, {"rows": torch.tensor(objective.rows_trained)}]
+        report, memory = take_turn(job.algorithm, objective, job.settings, turn, given, memory)
+        return _apart(job, report), _apart(job, memory), objective.rows_trained
+
+    total: Tensors = {}
+    memories, rows_trained = [], 0
+    with _lanes(job) as lanes:
+        shared = _on_device(job, state)
+        for report, memory, rows in lanes.map(take, turns, inputs[::2], inputs[1::2]):
+            add_to(total, report)
+            memories.append(memory)
+            rows_trained += rows
+    return [total, {"rows": torch.tensor(rows_trained)}, *memories]
 
 
-def answer(job: Job, round: int, asked: Tensors, state: Tensors, memory: Tensors) -> list[Tensors]:
-    """How the weights of `state`, with any private layers in `memory`, answer the rows `asked`."""
-    with _loaded(job, _on_device(job, state), _on_device(job, memory)) as network:
-        return [_answers(job, network, round, asked)]
-
-
-def answer_personally(
-    job: Job, turn: Turn, asked: Tensors, state: Tensors, memory: Tensors, rows: Tensors
+def answer(
+    job: Job, round: int, turns: Sequence[Turn | None], state: Tensors, *inputs: Tensors
 ) -> list[Tensors]:
-    """As `answer`, with the model that the algorithm chooses for a client that trains on `rows`."""
-    rows, state, memory = (_on_device(job, tensors) for tensors in (rows, state, memory))
-    with _loaded(job, state, memory) as network:
-        objective = _objective(job, network, turn, rows)
-        network.load(personal_model(job.algorithm, objective, job.settings, turn, state, memory))
-        return [_answers(job, network, turn.round, asked)]
+    """For each split, the answers to its rows: see `_answers`.
+
+    `inputs` come in threes, one for each of `turns`: the rows asked, a client's memory, and its
+    training rows. With a turn, the algorithm chooses that client's model. With None, the model is
+    that of `state`, with any private layers in the memory.
+    """
+
+    def answer_one(
+        network: Network, turn: Turn | None, asked: Tensors, memory: Tensors, rows: Tensors
+    ) -> Tensors:
+        memory = _on_device(job, memory)
+        network.load(model_of(shared, memory))
+        if turn:
+            objective, given = _objective(job, network, turn, rows), _apart(job, shared)
+            network.load(
+                personal_model(job.algorithm, objective, job.settings, turn, given, memory)
+            )
+        else:
+            seed_torch(0, network.weights.device)
+        return _answers(job, network, round, asked)
+
+    parts: dict[str, list[torch.Tensor]] = {}
+    with _lanes(job) as lanes:
+        shared = _on_device(job, state)
+        for found in lanes.map(answer_one, turns, inputs[::3], inputs[1::3], inputs[2::3]):
+            for split, answers in found.items():
+                parts.setdefault(split, []).append(answers)
+    return [{split: torch.cat(answers) for split, answers in parts.items()}]
 
 
 def _answers(job: Job, network: Network, round: int, asked: Tensors) -> Tensors:
@@ -66,7 +104,7 @@ def _answers(job: Job, network: Network, round: int, asked: Tensors) -> Tensors:
     asked = _on_device(job, asked)
     found = {}
     for split in (name.removesuffix("/x") for name in asked if name.endswith("/x")):
-        batches = asked[f"{split}/x"].split(_EVALUATION_BATCH)
+        batches = asked[f"{split}/x"].split(network.rows_at_once)
         logits = torch.cat([network.logits(job.inputs(batch)) for batch in batches]).double()
         require_finite({"logits": logits}, f"round {round}: the model's output")
         loss = F.cross_entropy(logits, asked[f"{split}/y"], reduction="none")
@@ -75,28 +113,41 @@ def _answers(job: Job, network: Network, round: int, asked: Tensors) -> Tensors:
 
 
 def _objective(job: Job, network: Network, turn: Turn, rows: Tensors) -> RowsObjective:
-    x, y = rows["x"], rows["y"]
+    rows = _on_device(job, rows)
     return RowsObjective(
-        network, job.inputs, x, y, job.classes, job.settings, turn.round, turn.client
+        network,
+        job.inputs,
+        rows["x"],
+        rows["y"],
+        job.classes,
+        job.settings,
+        turn.round,
+        turn.client,
     )
 
 
 @contextmanager
-def _loaded(job: Job, state: Tensors, memory: Tensors) -> Iterator[Network]:
-    """This process's one model, holding the weights of `state` and the layers in `memory`."""
-    settings = job.settings
+def _lanes(job: Job) -> Iterator[Lanes]:
+    """Sole use of this process's copies of the job's model."""
+    settings, shape = job.settings, job.inputs.shape
     assert settings.threads is not None
-    with torch_state(0, settings.threads):
+
+    def build() -> Network:
+        model = models.build(settings, shape, job.classes)
+        return Network(model, settings.device, settings.precision, job.private)
+
+    with torch_state(0, settings.threads), on_device(settings.device):
         if job.key not in _resident:
             _resident.clear()
-            torch.backends.cudnn.deterministic = True
-            model = models.build(settings, job.inputs.shape, job.classes)
-            _resident[job.key] = Network(model, settings.device, settings.precision, job.private)
-            torch.manual_seed(0)  # whether a model was just built must not show
-        network = _resident[job.key]
-        network.load(model_of(state, memory))
-        yield network
+            example = torch.zeros(settings.batch_size, *shape, device=settings.device)
+            _resident[job.key] = Lanes(build, example, may_overlap=job.is_built_in)
+        yield _resident[job.key]
 
 
 def _on_device(job: Job, tensors: Tensors) -> Tensors:
     return {name: value.to(job.settings.device) for name, value in tensors.items()}
+
+
+def _apart(job: Job, tensors: Tensors) -> Tensors:
+    """Copies, for a user's algorithm: what it keeps or changes must not reach the next client."""
+    return tensors if job.is_built_in else {name: value.clone() for name, value in tensors.items()}

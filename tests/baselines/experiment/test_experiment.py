@@ -1,3 +1,5 @@
+import os
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +11,6 @@ from torchvision.models import resnet18
 
 from baselines import ALGORITHMS, DivergedError, Settings
 from baselines.algorithms import FedAvg, FedCurv, Scaffold
-from baselines.core import storage
 from baselines.paper.protocol import with_defaults
 from noniid_data import load_federation, load_partition
 from noniid_data.common.results import read_result
@@ -114,20 +115,18 @@ def test_a_nan_stops_the_run_and_is_never_an_accuracy(train, tmp_path):
 @pytest.mark.parametrize("algorithm", [FedCurv(), Scaffold()], ids=str)
 def test_a_full_disk_at_any_write_resumes_to_the_same_weights(train, monkeypatch, algorithm):
     federation, options = few_digits([9, 8, 7]), SMALL | {"rounds": 3, "fraction": 0.67}
-    expected, commit, room = (
-        train(federation, algorithm, "whole", **options)[1],
-        storage.commit,
-        [0],
-    )
+    expected, flush, room = train(federation, algorithm, "whole", **options)[1], os.fsync, [0]
+    one_at_a_time = threading.Lock()
 
-    def commit_while_there_is_room(*paths):
-        room[0] -= 1
-        if room[0] == -1:
-            raise OSError("No space left on device")
-        commit(*paths)
+    def flush_while_there_is_room(file):
+        with one_at_a_time:
+            room[0] -= 1
+            if room[0] == -1:
+                raise OSError("No space left on device")
+        flush(file)
 
-    monkeypatch.setattr(storage, "commit", commit_while_there_is_room)
-    for allowed in range(15):
+    monkeypatch.setattr(os, "fsync", flush_while_there_is_room)
+    for allowed in range(14):
         room[0] = allowed
         with pytest.raises(OSError, match="No space"):
             train(federation, algorithm, f"cut{allowed}", **options)

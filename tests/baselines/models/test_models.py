@@ -14,6 +14,14 @@ from baselines.training.network import Network
 from baselines.training.objective import RowsObjective, batch_sizes
 
 
+class AsStored:
+    def __call__(self, rows):
+        return rows
+
+    def batches(self, x, order, sizes, random):
+        return x[order].split(sizes)
+
+
 def pair(channels, size, **options):
     torch.manual_seed(0)
     ours = ResNet18(channels, size, 10, **options).double()
@@ -60,7 +68,7 @@ def test_adam_steps_are_torchvisions_and_the_export_loads():
     ours, stock, x, y = pair(1, 28)
     initial = {name: value.clone() for name, value in stock.state_dict().items()}
     settings, network = Settings(epochs=3, lr=1e-4), Network(ours)
-    objective = RowsObjective(network, lambda rows, random: rows, x, y, 10, settings, 1, 0)
+    objective = RowsObjective(network, AsStored(), x, y, 10, settings, 1, 0)
     client = Client(objective, settings, Turn(1, 0, 1.0, 1.0, 1), network.state())
     client.train(network.weights.clone())
     optimizer = torch.optim.Adam(stock.parameters(), 1e-4)
@@ -103,14 +111,10 @@ def test_the_resnets_fisher_squares_each_samples_gradient(group_norm):
 def test_the_fisher_of_softmax_regression_has_its_closed_form():
     torch.manual_seed(0)
     model, x, y = nn.Linear(5, 3, bias=False), torch.randn(70, 5), torch.arange(70) % 3
-    objective = RowsObjective(
-        Network(model), lambda rows, random=None: rows, x, y, 3, Settings(), 1, 0
-    )
+    objective = RowsObjective(Network(model), AsStored(), x, y, 3, Settings(), 1, 0)
     errors = model(x).softmax(1) - F.one_hot(y)
     assert_close(objective.fisher(1.0).view(3, 5), errors.square().T @ x.square() / 70)
-    whole = RowsObjective(
-        Network(model), lambda rows, random=None: rows, x, y, 3, Settings(batch_size=70), 1, 0
-    )
+    whole = RowsObjective(Network(model), AsStored(), x, y, 3, Settings(batch_size=70), 1, 0)
     assert_close(whole.last_batch_fisher().view(3, 5), (errors.T @ x / 70).square())
 
 
@@ -135,7 +139,8 @@ def test_flips_and_rotations_are_torchvisions():
 @pytest.mark.parametrize(("augment", "share"), [("flip-rotate", 0.4), ("rotate", 0), ("none", 0)])
 def test_the_share_of_images_that_is_flipped(augment, share):
     rows = torch.arange(8).expand(4000, 8, 8)[..., None].to(torch.uint8)
-    x = Inputs((1, 8, 8), (3.5,), (2.0,), augment)(rows, torch.Generator().manual_seed(0))
+    inputs, random = Inputs((1, 8, 8), (3.5,), (2.0,), augment), torch.Generator().manual_seed(0)
+    x = torch.cat(list(inputs.batches(rows, torch.arange(4000), [40] * 100, random)))
     assert (x[:, 0, 4, 2] > 0).float().mean() == pytest.approx(share, abs=0.03)
 
 

@@ -1,0 +1,204 @@
+"""A plain chain's forward and backward passes, written out, for small batches on a CPU.
+
+There autograd and the convolution kernels cost more than the arithmetic. Here each layer is a
+few matrix products, and an SGD step is part of the product that finds the gradient. Maps are
+shaped (channels, height, width, batch), so that patches are copied in long runs.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..models.plain import Operation
+
+# Beyond this many values in one layer's patches, PyTorch's own convolution is the faster.
+_LARGEST_PATCHES = 2**22
+_CACHED_VALUES = 2**20
+
+Places = Mapping[int, Tensor]  # by a parameter's `id`: where its gradient goes
+
+
+class _Link:
+    """`backward` takes the gradient at the last `forward`'s output, and gives it at the input."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class _Weighted(_Link):
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, **_: Any) -> None:
+        self.weight_id, self._bias_id = id(weight), id(bias)
+        self._weight = weight.detach().flatten(1)
+        self._bias = None if bias is None else bias.detach()
+
+    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """The two matrices whose product is the weight's gradient."""
+        raise NotImplementedError
+
+    def add_gradients(self, gradient: Tensor, places: Places, keep: int, scale: float) -> None:
+        outputs, inputs = self.factors(gradient)
+        places[self.weight_id].addmm_(outputs, inputs, beta=keep, alpha=scale)
+        if self._bias is not None:
+            ones = outputs.new_ones(outputs.shape[1])
+            places[self._bias_id].addmv_(outputs, ones, beta=keep, alpha=scale)
+
+
+class _Dense(_Weighted):
+    def forward(self, x: Tensor) -> Tensor:
+        self._x = x
+        return F.linear(x, self._weight, self._bias)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return gradient.mm(self._weight)
+
+    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return gradient.t(), self._x
+
+
+class _Convolution(_Weighted):
+    def __init__(self, weight: Tensor, padding: Any = 0, **others: Any) -> None:
+        super().__init__(weight, **others)
+        self._kernel = weight.shape[2:]
+        self._padding = (padding, padding) if isinstance(padding, int) else tuple(padding)
+
+    def forward(self, x: Tensor) -> Tensor:
+        down, across = self._padding
+        x = F.pad(x, (0, 0, across, across, down, down)) if down or across else x
+        x = x.contiguous()
+        channels, height, width, batch = self._padded_shape = x.shape
+        rows, columns = height - self._kernel[0] + 1, width - self._kernel[1] + 1
+        plane, line = height * width * batch, width * batch
+        windows = x.as_strided(
+            (channels, *self._kernel, rows, columns * batch), (plane, line, batch, line, 1)
+        )
+        self._patches = windows.reshape(self._weight.shape[1], -1)
+        maps = self._weight.mm(self._patches)
+        if self._bias is not None:
+            maps += self._bias[:, None]
+        return maps.view(-1, rows, columns, batch)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        channels, height, width, batch = self._padded_shape
+        _, rows, columns, _ = gradient.shape
+        patches = self._weight.t().mm(gradient.flatten(1))
+        # The patches overlap: sum them down the kernel, then across it.
+        by_column = gradient.new_zeros(channels, self._kernel[1], height, columns, batch)
+        for tap, part in enumerate(
+            patches.view(channels, *self._kernel, *gradient.shape[1:]).unbind(1)
+        ):
+            by_column.narrow(2, tap, rows).add_(part)
+        total = gradient.new_zeros(self._padded_shape)
+        for tap, part in enumerate(by_column.unbind(1)):
+            total.narrow(2, tap, columns).add_(part)
+        down, across = self._padding
+        return total[:, down : height - down, across : width - across] if down or across else total
+
+    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return gradient.flatten(1), self._patches.t()
+
+
+class _ReLU(_Link):
+    def forward(self, x: Tensor) -> Tensor:
+        self._output = x.relu()
+        return self._output
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        passed: Tensor = torch.ops.aten.threshold_backward.default(gradient, self._output, 0)
+        return passed
+
+
+class _MaxPool(_Link):
+    """To PyTorch's kernel, our maps are images with their channels last."""
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options | {"return_indices": True}
+
+    def forward(self, x: Tensor) -> Tensor:
+        self._shape = x.shape
+        pooled, self._winners = F.max_pool2d(x.permute(0, 3, 1, 2), **self._options)
+        maps: Tensor = pooled.permute(0, 2, 3, 1)
+        return maps
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        total, winners = gradient.new_zeros(self._shape), self._winners.permute(0, 2, 3, 1)
+        total.flatten(1, 2).scatter_add_(1, winners.flatten(1, 2), gradient.flatten(1, 2))
+        return total
+
+
+class _Flatten(_Link):
+    def forward(self, x: Tensor) -> Tensor:
+        self._shape = x.shape
+        return x.flatten(0, -2).t()
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return gradient.t().reshape(self._shape)
+
+
+class Chain:
+    """The passes of `operations`, which hold the model's own parameters."""
+
+    def __init__(self, operations: Sequence[Operation]) -> None:
+        self._links: list[_Link] = []
+        self._takes_maps = has_maps = any(
+            each.kind in ("conv2d", "max_pool2d") for each in operations
+        )
+        for each in operations:
+            if each.kind == "flatten":
+                if has_maps:
+                    self._links.append(_Flatten())
+                has_maps = False
+            elif each.kind == "relu":
+                self._links.append(_ReLU())
+            elif each.kind == "max_pool2d":
+                # Pooling before a ReLU gives the same numbers from a quarter of the work.
+                after_relu = bool(self._links) and isinstance(self._links[-1], _ReLU)
+                self._links.insert(len(self._links) - after_relu, _MaxPool(**each.options))
+            else:
+                kind = _Dense if each.kind == "linear" else _Convolution
+                self._links.append(kind(**each.options))
+        self._weighted = [link for link in self._links if isinstance(link, _Weighted)]
+        self._row_values = max(map(_values_a_row, operations))
+        self.rows_at_once = max(1, _CACHED_VALUES // self._row_values)
+
+    def suits(self, batch_size: int) -> bool:
+        """Whether batches of this size are small enough to gain from these passes."""
+        return batch_size * self._row_values <= _LARGEST_PATCHES
+
+    def logits(self, x: Tensor) -> Tensor:
+        """The model's output for a batch."""
+        x = x.permute(1, 2, 3, 0) if self._takes_maps else x.flatten(1)
+        for link in self._links:
+            x = link.forward(x)
+        return x
+
+    def add_gradient(self, x: Tensor, y: Tensor, places: Places, keep: int, scale: float) -> None:
+        """Make each of `places` `keep` times itself, plus `scale` times the mean loss's gradient.
+
+        A place is shaped as its parameter, flattened after the first axis, and may be it.
+        """
+        gradient = self.logits(x).softmax(1)
+        gradient.scatter_add_(1, y[:, None], gradient.new_full((len(y), 1), -1))
+        wanted = [each for each in self._weighted if each.weight_id in places]
+        for link in reversed(self._links):
+            at_output = gradient
+            if link is not wanted[0]:  # before its weights move
+                gradient = link.backward(at_output)
+            if link is wanted[-1]:
+                wanted.pop().add_gradients(at_output, places, keep, scale / len(y))
+                if not wanted:
+                    return
+
+
+def _values_a_row(operation: Operation) -> int:
+    """The size of its output or, for a convolution, of its patches if they are larger."""
+    channels, *pixels = operation.output_shape
+    if operation.kind == "conv2d":
+        channels = max(channels, operation.options["weight"][0].numel())
+    return channels * math.prod(pixels)

@@ -1,0 +1,141 @@
+"""The written-out passes against autograd, and which models are trusted to them."""
+
+import copy
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.testing import assert_close
+
+from baselines import Settings
+from baselines.models import build
+from baselines.models.plain import plain_operations
+from baselines.training.network import Network
+
+
+def random_chain(seed):
+    draw = random.Random(seed)
+    shape = (draw.randint(1, 3), draw.randint(9, 14), draw.randint(9, 14))
+    layers, channels = [], shape[0]
+    for _ in range(draw.randint(0, 2)):
+        outputs, kernel = draw.randint(1, 5), (draw.randint(1, 3), draw.randint(1, 3))
+        padding = draw.choice([0, 1, (2, 0)])
+        layers.append(
+            nn.Conv2d(channels, outputs, kernel, padding=padding, bias=draw.random() < 0.7)
+        )
+        pool = draw.choice(
+            [nn.MaxPool2d(2), nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, ceil_mode=True)]
+        )
+        layers += draw.sample([nn.ReLU(), pool], draw.randint(0, 2))
+        channels = outputs
+    layers.append(nn.Flatten())
+    width = nn.Sequential(*layers)(torch.zeros(1, *shape)).shape[1]
+    if draw.random() < 0.5:
+        layers += nn.Linear(width, 7, bias=draw.random() < 0.7), nn.ReLU(inplace=True)
+        width = 7
+    return nn.Sequential(*layers, nn.Linear(width, 4)).double(), shape
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_random_chain_has_autograds_outputs_gradients_and_steps(seed):
+    torch.manual_seed(seed)
+    model, shape = random_chain(seed)
+    rows = 1 + seed % 6
+    # Rounded, so that a pooling window often has a tie.
+    x, y = torch.randn(rows, *shape).double().round(), torch.randint(4, (rows,))
+    head = [str(len(model) - 1)]
+    plain, fast = (Network(copy.deepcopy(model), private=head) for _ in range(2))
+    fast.specialise(x.new_zeros(3, *shape))
+    assert fast.is_fixed
+    fast.model.forward = None  # the passes do not call it
+    assert_close(fast.logits(x), model(x), check_dtype=False)
+    assert_close(fast.gradient(x, y), plain.gradient(x, y))
+    for only in (None, "private", "shared")[: 3 if len(plain.state()["weights"]) else 2]:
+        for network in (plain, fast):
+            network.descend(x, y, 0.1, only)
+        assert_close(fast.weights, plain.weights)
+
+
+@pytest.mark.parametrize("name", ["mlp", "logistic", "lenet", "cnn"])
+def test_our_small_models_are_plain(name):
+    model = build(Settings(model=name), (3, 32, 32), 10)
+    assert plain_operations(model, torch.zeros(2, 3, 32, 32))
+
+
+class Usual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.pool, self.fc = nn.Conv2d(1, 2, 3), nn.MaxPool2d(2, 2), nn.Linear(18, 18)
+
+    def forward(self, x):
+        x = self.pool(F.relu(self.conv(x)))
+        return self.fc(x.view(x.size(0), -1))
+
+
+class AlsoUsual(Usual):
+    def forward(self, x):
+        x = nn.functional.max_pool2d(torch.relu(self.conv(x)), 2)
+        return self.fc(torch.flatten(x, 1).reshape(x.shape[0], 18))
+
+
+class OnlyInTraining(Usual):
+    def forward(self, x):
+        x = self.pool(self.conv(x)).flatten(1)
+        return self.fc(x.relu() if self.training else x)
+
+
+class ByBatchSize(Usual):
+    def forward(self, x):
+        x = self.pool(self.conv(x)).flatten(1)
+        return self.fc(x.relu() if x.size(0) > 5 else x)
+
+
+class Counting(Usual):
+    def forward(self, x):
+        self.seen = x
+        return self.fc(self.pool(self.conv(x)).flatten(1))
+
+
+class Residual(Usual):
+    def forward(self, x):
+        x = self.pool(self.conv(x)).flatten(1)
+        return x + self.fc(x)
+
+
+class Twice(Usual):
+    def forward(self, x):
+        return self.fc(self.fc(self.pool(self.conv(x)).flatten(1)))
+
+
+def sometimes(x):
+    return x.relu() if random.random() < 0.5 else x
+
+
+class ThroughAHelper(Usual):
+    def forward(self, x):
+        return self.fc(sometimes(self.pool(self.conv(x)).flatten(1)))
+
+
+def changed(change):
+    model = Usual()
+    change(model)
+    return model
+
+
+def test_only_a_model_that_cannot_vary_is_a_chain():
+    example = torch.zeros(2, 1, 8, 8)
+    assert plain_operations(Usual(), example) and plain_operations(AlsoUsual(), example)
+    kinds = OnlyInTraining, ByBatchSize, Counting, Residual, Twice, ThroughAHelper
+    for model in (
+        *(kind() for kind in kinds),
+        changed(lambda model: model.fc.register_forward_hook(lambda *_: None)),
+        changed(lambda model: model.fc.weight.register_hook(lambda gradient: gradient * 0)),
+        changed(lambda model: model.conv.requires_grad_(False)),
+        changed(lambda model: setattr(model, "pool", nn.AvgPool2d(2))),
+        changed(lambda model: setattr(model, "conv", nn.Conv2d(1, 2, 3, padding_mode="reflect"))),
+        nn.Sequential(Usual(), nn.Dropout()),
+        nn.Sequential(nn.Conv2d(1, 2, 3, 2), nn.Flatten()),
+    ):
+        assert plain_operations(model, example) is None, model
