@@ -15,6 +15,7 @@ from .algorithms import ALGORITHMS, Algorithm
 from .core.settings import Settings
 from .core.storage import Tensors
 from .experiment.entry import run
+from .reports.records import load_results
 from .training.client import Client
 from .training.layers import Layers, head_of
 from .training.network import Batch
@@ -30,5 +31,6 @@ __all__ = [
     "Settings",
     "Tensors",
     "head_of",
+    "load_results",
     "run",
 ]

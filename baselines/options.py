@@ -17,6 +17,7 @@ from .models import MODELS
 from .paper import figures as paper
 from .paper.grid import Grid
 from .paper.lookup import algorithm_named, model_named
+from .reports.measures import LAST_ROUNDS, SCORES, View
 from .workers.cluster import DaskExecutor
 from .workers.executors import Executor, LocalExecutor
 
@@ -49,9 +50,26 @@ def shared_parser(
     add("--workers", type=int, help="worker processes; default: one a core, or one for a GPU")
     add("--scheduler", metavar="ADDRESS", help="a Dask scheduler to run on")
     add("--report", action="store_true", help="train nothing; report all that is in --out")
+    add = parser.add_argument_group("report").add_argument
+    add("--scores", nargs="*", choices=SCORES, help="the columns to show beside the accuracy")
+    add(
+        "--last",
+        type=int,
+        default=LAST_ROUNDS,
+        metavar="N",
+        help=f"also give the mean of the last N rounds; 0 leaves it out ({LAST_ROUNDS})",
+    )
+    add("--target", type=float, metavar="PERCENT", help="give the rounds and bytes to an accuracy")
+    add("--latex", action="store_true", help="write the table to report.tex too")
     add_source_options(parser)
     add_recipe_options(parser)
     return parser
+
+
+def view_of(arguments: argparse.Namespace) -> View:
+    """What parsed arguments ask the report to show."""
+    given = vars(arguments)
+    return View(**{spec.name: given[spec.name] for spec in fields(View) if spec.name in given})
 
 
 def loader_of(
@@ -102,6 +120,11 @@ def parser(argv: Sequence[str] = ()) -> argparse.ArgumentParser:
         default=[],
         choices=[*map(str, paper.TABLES), "all"],
         help="the paper's grid, narrowed by the options above",
+    )
+    add(
+        "--select",
+        choices=["validation"],
+        help="report each algorithm at the setting that does best on validation rows",
     )
     add("--dry-run", action="store_true", help="list the runs and estimate their time")
     add("--eval-every", type=int, default=1, metavar="N", help="score every N rounds, and the last")

@@ -5,6 +5,8 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from noniid_data import CATALOGUE, Federation, Recipe
 from noniid_data.cli import feasible, run_command, source_for, source_options
 from noniid_data.common import known_name, plain_name, text_table
@@ -14,7 +16,7 @@ from .experiment.checkpoint import rounds_left
 from .experiment.estimate import round_seconds
 from .experiment.running import Experiment
 from .experiment.schedule import run_all
-from .options import executor_of, grid_of, loader_of, parser
+from .options import executor_of, grid_of, loader_of, parser, view_of
 from .paper.grid import Plan
 from .paper.protocol import input_shape, with_defaults
 from .reports.report import report_folder
@@ -28,8 +30,9 @@ def reproduce(arguments: Namespace) -> None:
     """Train, estimate or report the runs that parsed arguments ask for."""
     grid, out = grid_of(arguments), Path(arguments.out).expanduser()
     plans, blanks = grid.plans(), grid.cells() if grid.tables else []
+    view = view_of(arguments)
     if arguments.report:
-        report_folder(out, blanks=blanks)
+        report_folder(out, rounds=arguments.rounds, blanks=blanks, view=view)
         return
     if not grid.schemes and not grid.tables:
         plans = _feasible(plans, arguments)
@@ -44,14 +47,26 @@ def reproduce(arguments: Namespace) -> None:
         experiments = {}
         for plan, rounds in plans.items():
             federation = load(plan.dataset, plan.recipe)
+            if view.select:
+                _require_validation(federation)
             experiment = Experiment(
                 federation, plan.algorithm, plan.settings, described, arguments.eval_every, asked
             )
             experiments[experiment] = rounds
         failures = run_all(experiments, out, executor)
-    report_folder(out, {experiment.name for experiment in experiments}, asked, blanks)
-    if failures:
+    rows = report_folder(out, {experiment.name for experiment in experiments}, asked, blanks, view)
+    # While tuning, a rate that is too high is a finding and no failure.
+    if any(row.diverged for row in rows) if view.select else failures:
         raise DivergedError("\n".join(failures))
+
+
+def _require_validation(federation: Federation) -> None:
+    splits, sizes = federation.splits, federation.partition.sizes
+    if "validation" not in splits or not np.delete(sizes("validation"), federation.unseen).any():
+        raise ValueError(
+            f"{federation.name} has no validation rows to select by; hold some out with "
+            "--validation-fraction 0.2"
+        )
 
 
 def _feasible(plans: dict[Plan, int], arguments: Namespace) -> dict[Plan, int]:

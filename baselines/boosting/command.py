@@ -10,7 +10,7 @@ from noniid_data.cli import recipe_options, run_command
 from noniid_data.common import whole_number
 
 from ..experiment.schedule import run_all
-from ..options import add_option, executor_of, loader_of, shared_parser
+from ..options import add_option, executor_of, loader_of, shared_parser, view_of
 from ..reports.report import report_folder
 from ..training.rounds import DivergedError
 from ..workers.executors import WorkerError
@@ -42,9 +42,9 @@ def parser() -> ArgumentParser:
 
 def boost(arguments: Namespace) -> None:
     """Run or report what parsed arguments ask for."""
-    out = Path(arguments.out).expanduser()
+    out, view = Path(arguments.out).expanduser(), view_of(arguments)
     if arguments.report:
-        report_folder(out)
+        report_folder(out, rounds=arguments.rounds, view=view)
         return
     rounds = [whole_number("rounds", count, 1) for count in arguments.rounds or [ROUNDS]]
     given = {name: value for name, value in vars(arguments).items() if value is not None}
@@ -65,7 +65,7 @@ def boost(arguments: Namespace) -> None:
             for run in grid.runs(partial(load, dataset), machine)
         ]
         failures = run_all(dict.fromkeys(runs, max(rounds)), out, executor, Boosting.work)
-    report_folder(out, {run.name for run in runs}, rounds)
+    report_folder(out, {run.name for run in runs}, rounds, view=view)
     if failures:
         raise DivergedError("\n".join(failures))
 

@@ -1,66 +1,24 @@
-"""Results gathered over seeds, and set beside the paper's figures."""
+"""A folder's results as rows, set beside the paper's figures."""
 
-import json
-import statistics
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from noniid_data import PAPER_SCHEMES
-from noniid_data.common import Result, rounds_done, until_round
+from noniid_data.common import Result, rounds_done
 
 from ..paper import figures as paper
 from ..paper.figures import Cell, Figure
 from ..paper.published import as_published
-
-
-@dataclass(frozen=True)
-class Row:
-    """One line of a report: the seeds that reached the cell's round, and those that diverged."""
-
-    cell: Cell
-    protocol: str = ""
-    figure: Figure | None = None
-    runs: Sequence[Result] = field(default=(), repr=False)  # one for each seed
-    diverged: int = 0
-
-    def percents(self, score: str = "accuracy") -> list[float]:
-        """The score, in percent, of each seed that has it at this round."""
-        values = (until_round(run, self.cell.rounds)["history"][-1].get(score) for run in self.runs)
-        return [100 * value for value in values if value is not None]
-
-    def mean(self, score: str = "accuracy") -> float | None:
-        """The mean of `percents`, or None if there are none."""
-        return statistics.fmean(values) if (values := self.percents(score)) else None
-
-    @property
-    def deviation(self) -> float | None:
-        """The accuracy's standard deviation over seeds, or None with fewer than two."""
-        return statistics.stdev(self.percents()) if len(self.runs) > 1 else None
-
-    @property
-    def difference(self) -> float | None:
-        """Our mean accuracy less the paper's, or None if either is lacking."""
-        mean = self.mean()
-        return mean - self.figure.percent if self.figure and mean is not None else None
-
-
-def by_seed(results: Iterable[Result]) -> list[list[Result]]:
-    """Runs that differ in nothing but their seed, together."""
-    groups: dict[str, list[Result]] = {}
-    for run in results:
-        data = run["data"]["source_digest"], run["data"]["recipe"] | {"seed": 0}
-        training = run["training_version"], run["hyperparameters"], run["settings"] | {"seed": 0}
-        key = json.dumps([run["dataset"], run["algorithm"], data, training], sort_keys=True)
-        groups.setdefault(key, []).append(run)
-    return list(groups.values())
+from .labels import sortable
+from .records import data_options, scheme_of, training_options
+from .rows import Row, by_seed
 
 
 def cell_of(run: Result, rounds: int) -> Cell:
     """The cell that a run fills after `rounds`. Boosting has no epochs, which counts as 0."""
-    scheme = run["data"]["recipe"]["scheme"] if run["variant"] else ""
-    return Cell(run["dataset"], scheme, run["algorithm"], run["settings"].get("epochs", 0), rounds)
+    epochs = run["settings"].get("epochs", 0)
+    return Cell(run["dataset"], scheme_of(run), run["algorithm"], epochs, rounds)
 
 
 def protocol_of(run: Result) -> str:
@@ -72,25 +30,18 @@ def protocol_of(run: Result) -> str:
     return ", ".join(words)
 
 
-def diverged_by(runs: Iterable[Result], round: float) -> int:
-    """How many of the runs diverged in `round` or before it."""
-    return sum("diverged" in run and run["diverged"]["round"] <= round for run in runs)
-
-
 def compare(
-    results: Iterable[Result], rounds: Iterable[int] = (), blanks: Iterable[Cell] = ()
+    results: Sequence[Result], rounds: Iterable[int] = (), blanks: Iterable[Cell] = ()
 ) -> list[Row]:
     """Rows at `rounds`, or else at the paper's and the last; and one for each blank not run."""
     rows, wanted = [], set(rounds)
     for runs in by_seed(results):
-        last = max(map(_last_round, runs))
-        counts = wanted or {last, *(count for count in paper.ROUNDS if count <= last)}
-        for count in sorted(counts):
-            reached = [run for run in runs if rounds_done(run) >= count]
-            diverged = diverged_by(runs, count)
-            if reached or diverged:
+        for count in sorted(wanted or _usual_rounds(runs, results)):
+            reached = [run for run in runs if any(e["round"] == count for e in run["history"])]
+            failed = [run for run in runs if "diverged" in run and _last_round(run) <= count]
+            if reached or failed:
                 cell, figure = cell_of(runs[0], count), _figure_for(runs[0], count)
-                rows.append(Row(cell, protocol_of(runs[0]), figure, reached, diverged))
+                rows.append(Row(cell, protocol_of(runs[0]), figure, reached, failed))
     filled = {_in_paper(row.cell) for row in rows if row.figure}
     rows += [
         Row(cell, figure=paper.figures()[cell])
@@ -98,6 +49,16 @@ def compare(
         if cell not in filled
     ]
     return sorted(rows, key=_place_in_report)
+
+
+def _usual_rounds(runs: Sequence[Result], results: Sequence[Result]) -> set[int]:
+    """The rounds at which one setting's seeds end, and those that the paper has a figure for."""
+    last = max(map(_last_round, runs))
+    ends = {rounds_done(run) for run in runs if "diverged" not in run}
+    if not ends:  # all diverged, so they stand beside the runs that did not
+        last = max(_last_round(run) for run in results if run["dataset"] == runs[0]["dataset"])
+    in_paper = (count for count in paper.ROUNDS if count <= last and _figure_for(runs[0], count))
+    return {last, *ends, *in_paper}
 
 
 def _last_round(run: Result) -> int:
@@ -122,9 +83,15 @@ def _place_in_report(row: Row) -> tuple[Any, ...]:
     cell = row.cell
     scheme, algorithm = (
         place(cell.scheme, ["", *PAPER_SCHEMES]),
-        place(cell.algorithm, paper.RIVALS),
+        place(cell.algorithm, ["centralized", *paper.RIVALS]),
     )
-    return cell.dataset, scheme, cell.epochs, cell.rounds, algorithm, row.protocol
+    data, training = [], []
+    if row.seeds:
+        run = row.seeds[0]
+        changed = [name for name in data_options(run) if name in run["departures"]]
+        data = [(name, sortable(run["departures"][name])) for name in changed]
+        training = list(map(sortable, training_options(run).values()))
+    return cell.dataset, scheme, data, cell.epochs, cell.rounds, algorithm, training
 
 
 def _in_paper(cell: Cell) -> Cell:

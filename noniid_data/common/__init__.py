@@ -2,7 +2,7 @@
 
 from .checks import known_name, plain_name, real_number, true_or_false, whole_number
 from .files import atomic_path
-from .markup import markdown_table, printable, text_table
+from .markup import escaped, markdown_table, printable, text_table
 from .results import (
     RESULT_FORMAT_VERSION,
     Result,
@@ -17,6 +17,7 @@ __all__ = [
     "RESULT_FORMAT_VERSION",
     "Result",
     "atomic_path",
+    "escaped",
     "known_name",
     "markdown_table",
     "own_accuracy",

@@ -12,7 +12,9 @@ from baselines.algorithms import FedAvg
 from baselines.options import grid_of, parser
 from baselines.paper import figures as paper
 from baselines.reports.comparison import best_counts, compare
+from baselines.reports.measures import View
 from baselines.reports.report import as_text
+from baselines.reports.table import table_of
 from noniid_data import Recipe, load_federation
 from noniid_data.common.results import read_results
 
@@ -107,12 +109,13 @@ def test_the_report_gives_mean_and_deviation_over_seeds(reproduce, tmp_path):
 
 def made_up(algorithm, accuracy, departures=(), rounds=100):
     return {
+        "name": algorithm,
         "dataset": "mnist",
         "in_catalogue": True,
         "variant": "iid",
         "algorithm": algorithm,
         "data": {"source_digest": "", "recipe": Recipe.of("iid").to_dict()},
-        "settings": {"epochs": 1, "precision": "float32", **dict(departures)},
+        "settings": {"epochs": 1, "seed": 0, "precision": "float32", **dict(departures)},
         "hyperparameters": {},
         "training_version": 1,
         "as_published": False,
@@ -171,7 +174,7 @@ def test_diverged_seeds_are_counted_in_every_table():
     counts = [(row.cell.rounds, len(row.runs), row.diverged) for row in rows]
     assert counts == [(10, 2, 1), (10, 1, 0), (100, 1, 2), (100, 1, 0)]
     assert best_counts(rows)[0][3:] == ["", "2 : 0"]
-    assert as_text(rows).count("diverged") == 2
+    assert as_text(rows, table_of(rows, View(), {})).count("diverged") == 3
 
 
 def test_a_run_that_diverges_at_once_is_in_the_report(reproduce, tmp_path):

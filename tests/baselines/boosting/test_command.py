@@ -95,7 +95,7 @@ def test_clients_from_a_column_or_a_saved_partition(boosting, table, tmp_path):
     boosting(f"{table} --algorithm distboost --as-published --scheme {tmp_path / 'saved.npz'}")
     assert [run["data"] for run in read_results(tmp_path / "runs")] == [saved.identity]
     printed = boosting(f"{table} --algorithm samme adaboost --by site")
-    assert printed.count("natural") >= 2 and len(read_results(tmp_path / "runs")) == 3
+    assert "scheme=natural" in printed and len(read_results(tmp_path / "runs")) == 3
 
 
 @pytest.mark.parametrize(
