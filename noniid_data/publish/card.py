@@ -62,6 +62,7 @@ def write_card(
         published="\n".join(f"- {escaped(line)}" for line in manifest.published()),
         classes=_classes(manifest),
         source_digest=manifest.source_digest,
+        origin=_origin(manifest),
         schemes=_schemes(partitions),
         variants=_variants(manifest, partitions),
         sizes=_sizes(manifest),
@@ -150,6 +151,12 @@ def _classes(manifest: Manifest) -> str:
         names.append("…")
     heading = "Labels, several to a row" if manifest.task == "multilabel" else "Classes"
     return f"{heading}: {'; '.join(names)}"
+
+
+def _origin(manifest: Manifest) -> str:
+    official = CATALOGUE[manifest.dataset].files if manifest.in_catalogue else []
+    links = ", ".join(f"[{escaped(file.name)}]({file.url})" for file in official)
+    return f"\n\nThe source's official files: {links}." if links else ""
 
 
 def _schemes(partitions: Sequence[Partition]) -> str:

@@ -211,6 +211,7 @@ def test_every_catalogue_dataset_has_a_card(name, tmp_path, monkeypatch):
     card = DatasetCard.load(tmp_path / "r/README.md")
     assert card.data.license == CATALOGUE[name].license
     assert len(card.text.split("## Citations")[1].strip().splitlines()) >= 2
+    assert all(f"({file.url})" in card.text for file in CATALOGUE[name].files)
     assert ("clinical use" in card.text) == (CATALOGUE[name].reader == "medmnist")
     assert manifest.index_only == (CATALOGUE[name].license == "unknown")
     assert ("assert [source.targets" in card.text) == (name == "cifar10")
