@@ -3,6 +3,7 @@
 import shutil
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,7 @@ class WorkerCohort:
         self.rows_trained = 0
         self._job, self._data, self._folder, self._executor = job, data, folder, executor
         self._on_client, self._rounds_a_commit = on_client, rounds_a_commit
+        self._begun: Iterator[tuple[list[Turn], Sequence[Path]]] | None = None
         self._model_bytes = sum(value.nbytes for value in first_model.values())
         memory = first_memory(first_model)
         self._first_memory = folder.scratch / "first-memory" if memory else None
@@ -58,14 +60,11 @@ class WorkerCohort:
 
     def train(self, state: Tensors, turns: Sequence[Turn]) -> Iterator[Tensors]:
         """Workers read `state` from the last round's checkpoint."""
-        job, folder, self.rows_trained = self._job, self._folder, 0
-        if job.algorithm.stacks_reports:
-            groups = [[turn] for turn in turns]
-        else:
-            work = [self.sizes[turn.client] * job.settings.epochs for turn in turns]
-            groups = [[turns[k] for k in batch] for batch in self._batches(work)]
-        calls = map(self._training_call, groups)
-        for group, (total, rows, *memories) in zip(groups, self._in_order(calls), strict=True):
+        if self._begun is None:
+            self._begin(turns)
+        assert self._begun is not None
+        folder, begun, self._begun, self.rows_trained = self._folder, self._begun, None, 0
+        for group, (total, rows, *memories) in begun:
             self.rows_trained += int(storage.read(rows)["rows"])
             for turn, memory in zip(group, memories, strict=True):
                 if memory.exists():
@@ -77,13 +76,39 @@ class WorkerCohort:
             yield storage.read(total)
             self._on_client(sum(turn.share for turn in group))
 
-    def global_answers(self, round: int) -> dict[str, Answers]:
-        """Each split's answers by the global model after `round`."""
-        chunks = self._data.chunk_files
-        return self._answers(round, [_Question(rows) for rows in chunks], list(chunks.values()))
+    def answers(
+        self, round: int, kinds: Sequence[str], next_turns: Sequence[Turn]
+    ) -> list[dict[str, Answers]]:
+        """Each split's answers after `round`, for each of `kinds`.
 
-    def own_answers(self, round: int) -> dict[str, Answers]:
-        """Each split's answers after `round`, every client's by its own model."""
+        "global" answers are the global model's, and "own" those of each client's own. Any
+        `next_turns` start behind the last call, so that no worker waits for the commit.
+        """
+        asked = {"global": self._global_questions, "own": self._own_questions}
+        calls = [self._answering_calls(round, kind, *asked[kind](round)) for kind in kinds]
+
+        def then_the_next_round() -> Iterator[Call]:
+            yield from chain(*calls)
+            if next_turns:
+                self._begin(next_turns)
+
+        found = [storage.read(file) for (file,) in self._in_order(then_the_next_round())]
+        remaining = iter(found)
+        return [_joined(list(islice(remaining, len(each)))) for each in calls]
+
+    def _begin(self, turns: Sequence[Turn]) -> None:
+        if self._job.algorithm.stacks_reports:
+            groups = [[turn] for turn in turns]
+        else:
+            work = [self.sizes[turn.client] * self._job.settings.epochs for turn in turns]
+            groups = [[turns[k] for k in batch] for batch in self._batches(work)]
+        self._begun = zip(groups, self._in_order(map(self._training_call, groups)), strict=True)
+
+    def _global_questions(self, round: int) -> tuple[list[_Question], list[int]]:
+        chunks = self._data.chunk_files
+        return [_Question(rows) for rows in chunks], list(chunks.values())
+
+    def _own_questions(self, round: int) -> tuple[list[_Question], list[int]]:
         all_rows, able = sum(self.sizes), int(np.count_nonzero(self.sizes))
         questions = []
         for client, asked in self._data.own_files.items():
@@ -94,7 +119,7 @@ class WorkerCohort:
                 question = question._replace(rows=self._data.client_files[client], turn=turn)
             questions.append(question)
         work = [max(1, self.sizes[client]) for client in self._data.own_files]
-        return self._answers(round, questions, work)
+        return questions, work
 
     def _training_call(self, turns: list[Turn]) -> Call:
         folder, first = self._folder, turns[0]
@@ -106,9 +131,9 @@ class WorkerCohort:
         own = [folder.memories.get(turn.client) for turn in turns]
         return Call(tasks.train, (self._job, turns), inputs, outputs, own)
 
-    def _answers(
-        self, round: int, questions: list[_Question], work: list[int]
-    ) -> dict[str, Answers]:
+    def _answering_calls(
+        self, round: int, kind: str, questions: list[_Question], work: list[int]
+    ) -> list[Call]:
         def call(batch: range) -> Call:
             group = [questions[k] for k in batch]
             inputs: list[Path | None] = [self._folder.state_file(round)]
@@ -116,14 +141,10 @@ class WorkerCohort:
                 inputs += each.asked, each.memory, each.rows
             arguments = self._job, round, [each.turn for each in group]
             own = [each.memory for each in group if each.memory != self._first_memory]
-            output = self._folder.scratch / f"answers-{batch.start}"
+            output = self._folder.scratch / f"{kind}-answers-{batch.start}"
             return Call(tasks.answer, arguments, inputs, [output], own)
 
-        parts: dict[str, list[np.ndarray]] = {}
-        for (file,) in self._in_order(map(call, self._batches(work))):
-            for split, found in storage.read(file).items():
-                parts.setdefault(split, []).append(found.numpy())
-        return {split: Answers(*np.concatenate(found).T) for split, found in parts.items()}
+        return list(map(call, self._batches(work)))
 
     def _batches(self, work: list[int]) -> list[range]:
         return batches(work, self._model_bytes, self._job.settings.device)
@@ -132,19 +153,25 @@ class WorkerCohort:
         return self._folder.memories.get(client, self._first_memory)
 
     def _in_order(self, calls: Iterable[Call]) -> Iterator[Sequence[Path]]:
-        """Each call's output files, deleted after use. Only so many are started ahead."""
-        started: deque[tuple[Call, Wait]] = deque()
+        """Each call's output files, deleted after use. The first calls start at once."""
         remaining = iter(calls)
-        while True:
-            while len(started) < self._executor.look_ahead and (call := next(remaining, None)):
+        started: deque[tuple[Call, Wait]] = deque()
+
+        def start_more() -> None:
+            for call in islice(remaining, self._executor.look_ahead - len(started)):
                 started.append((call, self._executor.submit(call)))
-            if not started:
-                return
-            call, wait = started.popleft()
-            wait()
-            yield call.outputs
-            for file in call.outputs:
-                file.unlink(missing_ok=True)
+
+        def finished() -> Iterator[Sequence[Path]]:
+            while started:
+                call, wait = started.popleft()
+                wait()
+                yield call.outputs
+                for file in call.outputs:
+                    file.unlink(missing_ok=True)
+                start_more()
+
+        start_more()
+        return finished()
 
     def _check_room(self, memory_bytes: int, clients_a_round: int) -> None:
         replaced = min(len(self.sizes), clients_a_round * self._rounds_a_commit)
@@ -155,3 +182,9 @@ class WorkerCohort:
                 f"{len(self.sizes)} clients, and needs {needed / 1e9:.1f} GB in "
                 f"{self._folder.path}, which has {free / 1e9:.1f} GB free"
             )
+
+
+def _joined(found: list[Tensors]) -> dict[str, Answers]:
+    splits = {split for each in found for split in each}
+    parts = {split: [each[split].numpy() for each in found if split in each] for split in splits}
+    return {split: Answers(*np.concatenate(arrays).T) for split, arrays in parts.items()}

@@ -66,7 +66,7 @@ class TrainingData:
     own_files: dict[int, Path]
     num_clients: int
     unseen: list[int]
-    held_classes: list[np.ndarray]
+    held_classes: np.ndarray  # whether each client that trains has rows of each class
     gap_values: np.ndarray | None  # for each column of a table that has gaps
 
 
@@ -111,7 +111,7 @@ def prepare(
         group = list(map(federation.client, numbers))
         rows = _joined([tensors(client) for client in group])
         storage.write(client_files[0 if pooled else numbers[0]], rows)
-        held.append(np.unique(rows["y"].numpy()))
+        held.append(np.bincount(rows["y"].numpy(), minlength=len(values)) > 0)
         moments += _moments(rows["x"])
         if len(shape) == 3:
             for client in group:
@@ -159,7 +159,7 @@ def prepare(
         own_files,
         len(federation),
         federation.unseen,
-        held,
+        np.array(held),
         gaps.values,
     )
 

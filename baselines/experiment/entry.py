@@ -72,7 +72,7 @@ def run(
     ):
 
         def on_client(share: float) -> None:
-            bar.update(min(share, bar.total - bar.n))
+            bar.update(min(share, (bar.total or 0) - bar.n))
 
         def on_round(result: Result) -> None:
             last = result["history"][-1]

@@ -16,7 +16,7 @@ from ..core import storage
 from ..core.randomness import using_threads
 from ..core.settings import Settings
 from ..paper.protocol import departures, input_shape, with_defaults
-from ..training.rounds import DivergedError, federate, first_state, model_of
+from ..training.rounds import DivergedError, choose_turns, federate, first_state, model_of
 from ..workers.executors import Executor
 from ..workers.tasks import Job
 from .checkpoint import RunFolder, open_run, rounds_left
@@ -164,6 +164,8 @@ class Experiment:
             described["personal"] = {"private_layers": list(start.private)}
         history = list(folder.result["history"]) if folder.result else []
 
+        # Private layers leave no global model to score.
+        kinds = ["own"] if start.private else ["own", "global"] if is_personal else ["global"]
         number, spent, started = folder.rounds_done + 1, Counter[str](), time.perf_counter()
         try:
             for done in federate(algorithm, state, cohort, settings, range(number, rounds + 1)):
@@ -176,17 +178,16 @@ class Experiment:
                     folder.tidy(number)
                 else:
                     seconds = round(time.perf_counter() - started, 3)
-                    own = (
-                        cohort.own_answers(number) if is_personal else cohort.global_answers(number)
-                    )
-                    has_both = is_personal and not start.private
-                    common = cohort.global_answers(number) if has_both else own
-                    scores = score(own, common, data)
+                    is_last = number == rounds
+                    next_turns = [] if is_last else choose_turns(data.sizes, settings, number + 1)
+                    answers = cohort.answers(number, kinds, next_turns)
+                    own, started = answers[0], time.perf_counter()
+                    scores = score(own, answers[-1], data)
                     history.append({"round": number, **scores, "seconds": seconds, **spent})
                     result = described | {"history": history, "clients": client_counts(own, data)}
                     folder.commit(result)
                     on_round(result)
-                    spent, started = Counter(), time.perf_counter()
+                    spent.clear()
                 number += 1
         except DivergedError as error:
             folder.record_divergence(described, str(error), number)

@@ -79,10 +79,8 @@ def _own_classes(answers: Answers, data: TrainingData) -> float | None:
     labels = data.held_out["test"].labels
     rows = np.bincount(labels, minlength=data.classes)
     hits = np.bincount(labels, answers.predicted == labels, minlength=data.classes)
-    shares = [
-        hits[held].sum() / tested for held in data.held_classes if (tested := rows[held].sum())
-    ]
-    return float(np.mean(shares)) if shares else None
+    correct, tested = np.stack([hits, rows]) @ data.held_classes.T
+    return float(np.mean(correct[tested > 0] / tested[tested > 0])) if tested.any() else None
 
 
 def _auroc(lead: np.ndarray, is_positive: np.ndarray) -> float:

@@ -7,6 +7,7 @@ shaped (channels, height, width, batch), so that patches are copied in long runs
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -33,38 +34,49 @@ class _Link:
 
 
 class _Weighted(_Link):
-    def __init__(self, weight: Tensor, bias: Tensor | None = None, **_: Any) -> None:
-        self.weight_id, self._bias_id = id(weight), id(bias)
-        self._weight = weight.detach().flatten(1)
-        self._bias = None if bias is None else bias.detach()
+    """A link with a parameter, which it holds flattened after the first axis."""
+
+    def __init__(self, parameter: Tensor) -> None:
+        self.key = id(parameter)
+        self._values = parameter.detach().view(len(parameter), -1)
 
     def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        """The two matrices whose product is the weight's gradient."""
+        """The two matrices whose product is the parameter's gradient."""
         raise NotImplementedError
-
-    def add_gradients(self, gradient: Tensor, places: Places, keep: int, scale: float) -> None:
-        outputs, inputs = self.factors(gradient)
-        places[self.weight_id].addmm_(outputs, inputs, beta=keep, alpha=scale)
-        if self._bias is not None:
-            ones = outputs.new_ones(outputs.shape[1])
-            places[self._bias_id].addmv_(outputs, ones, beta=keep, alpha=scale)
 
 
 class _Dense(_Weighted):
     def forward(self, x: Tensor) -> Tensor:
         self._x = x
-        return F.linear(x, self._weight, self._bias)
+        return F.linear(x, self._values)
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return gradient.mm(self._weight)
+        return gradient.mm(self._values)
 
     def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
         return gradient.t(), self._x
 
 
+class _Bias(_Weighted):
+    def __init__(self, parameter: Tensor, on_maps: bool) -> None:
+        super().__init__(parameter)
+        self._on_maps = on_maps
+        self._term = self._values.view((-1, 1, 1, 1) if on_maps else -1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.add_(self._term)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return gradient
+
+    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        by_output = gradient.flatten(1) if self._on_maps else gradient.t()
+        return by_output, _filled((by_output.shape[1], 1), 1, gradient.dtype)
+
+
 class _Convolution(_Weighted):
-    def __init__(self, weight: Tensor, padding: Any = 0, **others: Any) -> None:
-        super().__init__(weight, **others)
+    def __init__(self, weight: Tensor, padding: Any = 0, **_: Any) -> None:
+        super().__init__(weight)
         self._kernel = weight.shape[2:]
         self._padding = (padding, padding) if isinstance(padding, int) else tuple(padding)
 
@@ -78,16 +90,13 @@ class _Convolution(_Weighted):
         windows = x.as_strided(
             (channels, *self._kernel, rows, columns * batch), (plane, line, batch, line, 1)
         )
-        self._patches = windows.reshape(self._weight.shape[1], -1)
-        maps = self._weight.mm(self._patches)
-        if self._bias is not None:
-            maps += self._bias[:, None]
-        return maps.view(-1, rows, columns, batch)
+        self._patches = windows.reshape(self._values.shape[1], -1)
+        return self._values.mm(self._patches).view(-1, rows, columns, batch)
 
     def backward(self, gradient: Tensor) -> Tensor:
         channels, height, width, batch = self._padded_shape
         _, rows, columns, _ = gradient.shape
-        patches = self._weight.t().mm(gradient.flatten(1))
+        patches = self._values.t().mm(gradient.flatten(1))
         # The patches overlap: sum them down the kernel, then across it.
         by_column = gradient.new_zeros(channels, self._kernel[1], height, columns, batch)
         for tap, part in enumerate(
@@ -118,7 +127,7 @@ class _MaxPool(_Link):
     """To PyTorch's kernel, our maps are images with their channels last."""
 
     def __init__(self, **options: Any) -> None:
-        self._options = options | {"return_indices": True}
+        self._options: dict[str, Any] = options | {"return_indices": True}
 
     def forward(self, x: Tensor) -> Tensor:
         self._shape = x.shape
@@ -135,10 +144,10 @@ class _MaxPool(_Link):
 class _Flatten(_Link):
     def forward(self, x: Tensor) -> Tensor:
         self._shape = x.shape
-        return x.flatten(0, -2).t()
+        return x.flatten(0, -2).t().contiguous()
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return gradient.t().reshape(self._shape)
+        return gradient.t().contiguous().view(self._shape)
 
 
 class Chain:
@@ -157,12 +166,16 @@ class Chain:
             elif each.kind == "relu":
                 self._links.append(_ReLU())
             elif each.kind == "max_pool2d":
-                # Pooling before a ReLU gives the same numbers from a quarter of the work.
-                after_relu = bool(self._links) and isinstance(self._links[-1], _ReLU)
-                self._links.insert(len(self._links) - after_relu, _MaxPool(**each.options))
+                # Pooling before a bias and a ReLU gives the same from a quarter of the work.
+                place = len(self._links)
+                while place and isinstance(self._links[place - 1], _Bias | _ReLU):
+                    place -= 1
+                self._links.insert(place, _MaxPool(**each.options))
             else:
-                kind = _Dense if each.kind == "linear" else _Convolution
-                self._links.append(kind(**each.options))
+                weight, bias = each.options["weight"], each.options.get("bias")
+                self._links.append(_Convolution(**each.options) if has_maps else _Dense(weight))
+                if bias is not None:
+                    self._links.append(_Bias(bias, has_maps))
         self._weighted = [link for link in self._links if isinstance(link, _Weighted)]
         self._row_values = max(map(_values_a_row, operations))
         self.rows_at_once = max(1, _CACHED_VALUES // self._row_values)
@@ -173,6 +186,10 @@ class Chain:
 
     def logits(self, x: Tensor) -> Tensor:
         """The model's output for a batch."""
+        with torch.inference_mode():
+            return self._forward(x)
+
+    def _forward(self, x: Tensor) -> Tensor:
         x = x.permute(1, 2, 3, 0) if self._takes_maps else x.flatten(1)
         for link in self._links:
             x = link.forward(x)
@@ -183,17 +200,24 @@ class Chain:
 
         A place is shaped as its parameter, flattened after the first axis, and may be it.
         """
-        gradient = self.logits(x).softmax(1)
-        gradient.scatter_add_(1, y[:, None], gradient.new_full((len(y), 1), -1))
-        wanted = [each for each in self._weighted if each.weight_id in places]
-        for link in reversed(self._links):
-            at_output = gradient
-            if link is not wanted[0]:  # before its weights move
-                gradient = link.backward(at_output)
-            if link is wanted[-1]:
-                wanted.pop().add_gradients(at_output, places, keep, scale / len(y))
-                if not wanted:
-                    return
+        with torch.inference_mode():
+            gradient, rows = self._forward(x).softmax(1), y.shape[0]
+            gradient.scatter_add_(1, y.unsqueeze(1), _filled((rows, 1), -1, gradient.dtype))
+            wanted = [each for each in self._weighted if each.key in places]
+            for link in reversed(self._links):
+                at_output = gradient
+                if link is not wanted[0]:  # before its weights move
+                    gradient = link.backward(at_output)
+                if link is wanted[-1]:
+                    last = wanted.pop()
+                    places[last.key].addmm_(*last.factors(at_output), beta=keep, alpha=scale / rows)
+                    if not wanted:
+                        return
+
+
+@lru_cache(maxsize=256)
+def _filled(shape: tuple[int, ...], value: int, dtype: torch.dtype) -> Tensor:
+    return torch.full(shape, value, dtype=dtype)
 
 
 def _values_a_row(operation: Operation) -> int:

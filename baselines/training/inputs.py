@@ -25,9 +25,11 @@ class Inputs:
 
     def __call__(self, rows: Tensor, draws: Tensor | None = None) -> Tensor:
         """Images come channels last and leave channels first. With `draws`, they are augmented."""
-        x = rows.to(torch.float32, copy=True)
+        x = rows.permute(0, 3, 1, 2) if len(self.shape) == 3 else rows
+        # In PyTorch's usual layout, without which a user's `view` would fail.
+        x = x.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
         if len(self.shape) == 3:
-            x = resize(x.permute(0, 3, 1, 2), self.shape[1:])
+            x = resize(x, self.shape[1:])
             if draws is not None:
                 chosen, flip, angle = draws
                 chosen = chosen < AUGMENTED_SHARE

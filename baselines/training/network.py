@@ -1,7 +1,8 @@
 """Network: a model whose weights are one flat vector, with its gradients and predictions."""
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from ..core.storage import Tensors
 from ..models.architecture import FixedOperations, SquaresGradients
+from ..models.layout import ChannelsLast, gains_from_channels_last
 from ..models.plain import plain_operations
 from .chain import Chain, Places
 from .model_state import PRIVATE, whole
@@ -77,6 +79,7 @@ class Network:
         }
         self.is_fixed = False
         self.rows_at_once = _SCORED_AT_ONCE[self.weights.device.type]
+        self._layout: Callable[[], AbstractContextManager[Any]] = nullcontext
         self._chain: Chain | None = None
         self._recorded: RecordedPass | None = None
 
@@ -92,9 +95,11 @@ class Network:
             if self.is_fixed:
                 labels = x.new_zeros(len(x), dtype=torch.int64)
                 self._recorded = RecordedPass(self.gradient, x, labels)
-        elif operations and not self._bfloat16:
-            chain = Chain(operations)
-            if chain.suits(len(x)):
+        elif not isinstance(self.model, FixedOperations):
+            if gains_from_channels_last(self.model, x):
+                self._layout = ChannelsLast
+            chain = Chain(operations) if operations and not self._bfloat16 else None
+            if chain and chain.suits(len(x)):
                 self._chain, self.rows_at_once = chain, chain.rows_at_once
                 self._weight_places = self._places(self.weights)
                 self._gradient_places = self._places(self._gradient)
@@ -119,6 +124,12 @@ class Network:
     def load(self, model: Tensors) -> None:
         """Copy in weights and statistics, as `state` gives them."""
         self.weights.copy_(whole(model, "weights"))
+        self.load_statistics(model)
+
+    def load_statistics(self, model: Tensors) -> None:
+        """Copy in the statistics alone."""
+        if not self._buffer_names:
+            return
         for name, values in self._as_buffers(whole(model, "statistics")).items():
             self.model.get_buffer(name).copy_(values)
 
@@ -195,7 +206,7 @@ class Network:
         if self._chain:
             return self._chain.logits(x)
         self._set_mode(False)
-        with torch.no_grad(), self._autocast():
+        with torch.no_grad(), self._autocast(), self._layout():
             logits: Tensor = self.model(x)
         return logits.float()
 
@@ -208,7 +219,7 @@ class Network:
             batch = self._traced(self.model, x, y)
             loss = F.cross_entropy(batch.logits, y) + penalty(batch)
         else:
-            with self._autocast():
+            with self._autocast(), self._layout():
                 loss = F.cross_entropy(self.model(x), y)
         return torch.autograd.grad(loss, self._parts[only], materialize_grads=True)
 
@@ -216,7 +227,7 @@ class Network:
         """For each part of the weights, its parameters' places in a vector like theirs."""
         pieces = vector.split([each.numel() for each in self._parameters])
         places = {
-            id(each): piece.view(len(each), -1) if each.ndim > 1 else piece
+            id(each): piece.view(len(each), -1)
             for each, piece in zip(self._parameters, pieces, strict=True)
         }
         return {
@@ -231,7 +242,7 @@ class Network:
             for layer in self._dense
         ]
         try:
-            with self._autocast():
+            with self._autocast(), self._layout():
                 logits = forward(x)
         finally:
             for hook in hooks:

@@ -50,7 +50,7 @@ def train(job: Job, turns: Sequence[Turn], state: Tensors, *inputs: Tensors) -> 
         network: Network, turn: Turn, rows: Tensors, memory: Tensors
     ) -> tuple[Tensors, Tensors, int]:
         memory, given = _on_device(job, memory), _apart(job, shared)
-        network.load(model_of(shared, memory))
+        network.load_statistics(model_of(shared, memory))  # the client brings the weights
         objective = _objective(job, network, turn, rows)
         report, memory = take_turn(job.algorithm, objective, job.settings, turn, given, memory)
         return _apart(job, report), _apart(job, memory), objective.rows_trained

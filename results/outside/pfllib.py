@@ -1,6 +1,6 @@
 """PFLlib's Fashion-MNIST set-up. docs/results.md has the figures and the differences.
 
-python results/outside/pfllib.py OUT [ROUNDS [ALGORITHM ...]]
+python results/outside/pfllib.py OUT [ROUNDS [DEVICE [ALGORITHM ...]]]
 """
 
 import sys
@@ -12,7 +12,7 @@ from noniid_data import load_federation
 
 ALGORITHMS = ("fedavg", "local", "fedper", "fedrep", "ditto")
 SETTINGS = {"model": "cnn", "optimizer": "sgd", "lr": 0.005, "batch_size": 10}
-SETTINGS |= {"augment": "none", "normalize": False, "precision": "bfloat16"}
+SETTINGS |= {"augment": "none", "normalize": False}
 
 
 def federation():
@@ -27,7 +27,8 @@ def federation():
 
 if __name__ == "__main__":
     out, rounds = sys.argv[1], int(sys.argv[2]) if len(sys.argv) > 2 else 50
+    settings = SETTINGS | {"device": sys.argv[3] if len(sys.argv) > 3 else "cpu"}
     clients = federation()
-    for algorithm in sys.argv[3:] or ALGORITHMS:
-        result = run(clients, algorithm, rounds=rounds, eval_every=5, out=out, **SETTINGS)
+    for algorithm in sys.argv[4:] or ALGORITHMS:
+        result = run(clients, algorithm, rounds=rounds, eval_every=5, out=out, **settings)
         print(algorithm, f"{100 * result['history'][-1]['personal_accuracy']:.2f}", flush=True)

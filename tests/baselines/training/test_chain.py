@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from baselines import Settings
 from baselines.models import build
 from baselines.models.plain import plain_operations
+from baselines.training.inputs import Inputs
 from baselines.training.network import Network
 
 
@@ -139,3 +140,30 @@ def test_only_a_model_that_cannot_vary_is_a_chain():
         nn.Sequential(nn.Conv2d(1, 2, 3, 2), nn.Flatten()),
     ):
         assert plain_operations(model, example) is None, model
+
+
+class WithDropout(Usual):
+    def forward(self, x):
+        x = self.pool(self.conv(x)).view(-1, 18)
+        return self.fc(F.dropout(x, 0.5, self.training))
+
+
+class WritesThroughAView(Usual):
+    def forward(self, x):
+        x = self.pool(self.conv(x))
+        x.view(-1, 18).mul_(3)
+        return self.fc(x.flatten(1))
+
+
+@pytest.mark.parametrize("kind", [WithDropout, WritesThroughAView, Residual])
+def test_any_other_model_gives_its_own_outputs_and_gradients(kind):
+    model, y = kind(), torch.arange(5)
+    x = Inputs((1, 8, 8), (100.0,), (50.0,), "none")(torch.randint(256, (5, 8, 8, 1)))
+    network = Network(copy.deepcopy(model))
+    network.specialise(x)
+    assert_close(network.logits(x), model.eval()(x))
+    torch.manual_seed(0)
+    gradient = network.gradient(x, y)
+    torch.manual_seed(0)
+    parts = torch.autograd.grad(F.cross_entropy(model.train()(x), y), model.parameters())
+    assert_close(gradient, torch.cat([part.flatten() for part in parts]))
