@@ -9,6 +9,7 @@ from typing import Any
 
 from noniid_data import Federation, Recipe, load_federation
 from noniid_data.cli import add_recipe_options, add_source_options, recipe_options, source_options
+from noniid_data.common import printable
 
 from .algorithms import ALGORITHMS, Algorithm
 from .core import machine
@@ -24,6 +25,7 @@ from .workers.executors import Executor, LocalExecutor
 # The paper's rate would need thousands of steps, and a digits client has 144 rows.
 DEMO_ROUNDS, DEMO_EPOCHS = 3, 2
 DEMO_SETTINGS: dict[str, list[Any]] = {"lr": [1e-3], "batch_size": [32]}
+_NAMES_SHOWN = 10
 _SETTINGS = [spec for spec in fields(Settings) if spec.name not in ("epochs", "seed")]
 
 
@@ -85,10 +87,17 @@ def loader_of(
         )
         if dataset not in summarised:
             summarised.add(dataset)
-            print(federation.summary(), end="\n\n", flush=True)
+            print(federation.summary(), *_named_clients(federation), "", sep="\n", flush=True)
         return federation
 
     return load
+
+
+def _named_clients(federation: Federation) -> list[str]:
+    """A last line for the summary, if the data names its clients."""
+    names = [printable(name)[:40] for name in federation.partition.client_names]
+    shown = [*names[:_NAMES_SHOWN], "…"] if len(names) > _NAMES_SHOWN else names
+    return [f"{'clients':15}{len(names):,}: {', '.join(shown)}"] if names else []
 
 
 def executor_of(arguments: argparse.Namespace) -> Executor:

@@ -1,5 +1,6 @@
 """FedBN (Li et al., ICLR 2021): FedAvg on everything outside BatchNorm."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,4 +16,7 @@ class FedBN(FedAvg):
 
     def private_layers(self, layers: Layers) -> Iterable[str]:
         # By type: three of ResNet-18's twenty have no "bn" in their names.
-        return [name for name, layer in layers.items() if isinstance(layer, _BatchNorm)]
+        names = [name for name, layer in layers.items() if isinstance(layer, _BatchNorm)]
+        if not names:
+            print(f"the model has no BatchNorm, so {self.name} is FedAvg", file=sys.stderr)
+        return names

@@ -114,7 +114,10 @@ def test_a_dry_run_knows_a_catalogue_table_that_is_not_downloaded(reproduce, col
 def test_the_four_hospitals_train(reproduce, real_data, tmp_path):
     line = "--scheme natural --rounds 1 --algorithm fedavg"
     reproduce(f"--dataset heart-disease --root {real_data}/heart-disease {line}")
-    reproduce(f"--dataset {real_data}/heart-disease --label -1 --test-fraction 0.3 {line}")
+    printed = reproduce(
+        f"--dataset {real_data}/heart-disease --label -1 --test-fraction 0.3 {line}"
+    )
+    assert "4: cleveland, hungarian, switzerland, va" in printed
     runs = read_results(tmp_path / "runs")
     assert [run["inputs"]["shape"] for run in runs] == [[13], [13]]
     assert [104, 89, 16, 45] in [run["clients"]["total"] for run in runs]

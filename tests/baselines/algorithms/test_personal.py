@@ -218,9 +218,15 @@ def test_a_local_client_is_deaf_to_the_others(train, tmp_path):
     assert memory(table(), 2) != memory(table(5.0), 2)
 
 
-def test_fedbn_without_batchnorm_is_fedavg(train):
+def test_fedbn_without_batchnorm_is_fedavg_and_says_so(train, capsys):
     ours, theirs = (train(table(), each)[1] for each in (FedBN(), FedAvg()))
     assert_close(ours, theirs, rtol=0, atol=0)
+    assert "no BatchNorm" in capsys.readouterr().err
+
+
+def test_fedper_without_a_body_is_local_and_says_so(train, capsys):
+    ours, alone = (train(table(), each, model="logistic")[0] for each in (FedPer(), Local()))
+    assert losses(ours) == losses(alone) and "all head" in capsys.readouterr().err
 
 
 def test_fedbn_finds_all_twenty_of_resnets_layers():
