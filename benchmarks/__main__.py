@@ -9,6 +9,7 @@ from baselines.core import machine
 from noniid_data.common.markup import markdown_table
 
 from .cases import GROUPS, Case
+from .data_features import print_features
 from .measure import Measurement, measure
 from .our_training import memory_by_round
 from .precision import compare
@@ -35,7 +36,7 @@ def row(case: Case, work: str, repeats: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    groups = [*GROUPS, "memory", "precision", "profile"]
+    groups = [*GROUPS, "features", "memory", "precision", "profile"]
     add("--groups", nargs="+", choices=groups, default=groups)
     add("--match", default="", help="only the cases with this in their title")
     add("--root", help="a folder that already holds the official files")
@@ -58,6 +59,8 @@ def main() -> None:
         for case in GROUPS[group]():
             if arguments.match in case.title:
                 print(f"| {' | '.join(row(case, str(work), arguments.repeats))} |", flush=True)
+    if "features" in arguments.groups:
+        print_features(str(work), arguments.match, arguments.repeats)
     if "memory" in arguments.groups:
         memory_by_round(str(work), rounds=4)
     if "precision" in arguments.groups:

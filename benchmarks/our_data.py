@@ -1,5 +1,6 @@
 """noniid-data's side of the data benchmarks."""
 
+import os
 from time import perf_counter
 
 import noniid_data as nd
@@ -59,3 +60,45 @@ def build(work: str) -> None:
     from noniid_data.publish import build
 
     build("mnist", f"{work}/ours", nd.PAPER_SCHEMES[:5])
+
+
+def read(folder: str, name: str) -> None:
+    assert all(client.x.any() for client in nd.load_federation(f"{folder}/{name}", "dirichlet"))
+
+
+def frame(folder: str) -> float:
+    import pandas as pd
+
+    table = pd.read_parquet(f"{folder}/visits.parquet")
+    started = perf_counter()
+    assert all(client.x.any() for client in nd.load_federation(table, "dirichlet"))
+    return perf_counter() - started
+
+
+def use(folder: str, method: str, clients: str) -> float:
+    """One method of a federation that is loaded, or of each of its clients."""
+    path = f"{folder}/visits.parquet"
+    federation = nd.load_federation(path, "dirichlet", num_clients=int(clients))
+    if method.startswith("to_"):
+        getattr(federation[0], method)()  # which imports the other library, off the clock
+    started = perf_counter()
+    if method == "plot":
+        federation.plot(f"{folder}/out/plot.pdf")
+    elif method == "pooled":
+        assert federation.pooled().x.any()
+    elif method == "stats":
+        federation.stats()
+    else:
+        assert all(len(getattr(client, method)()[0]) for client in federation)
+    return perf_counter() - started
+
+
+def command(folder: str, *words: str) -> None:
+    from noniid_data.cli import main
+
+    os.chdir(folder)
+    try:
+        main(words)
+    except SystemExit as ending:
+        if ending.code:
+            raise

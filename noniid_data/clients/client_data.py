@@ -1,5 +1,6 @@
 """ClientData: one client's share of one split, as arrays or as another library's dataset."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -87,4 +88,7 @@ class ClientData:
         from .client_table import client_table, labelled_table
 
         table = labelled_table(*self._rows.columns(), self.y, self._labelling)
-        return datasets.Dataset(InMemoryTable(client_table(table, self._owner, self.indices)))
+        table = InMemoryTable(client_table(table, self._owner, self.indices))
+        # Without a fingerprint `datasets` pickles the table to hash it, for a cache that it
+        # keeps only of data on disk.
+        return datasets.Dataset(table, fingerprint=os.urandom(8).hex())

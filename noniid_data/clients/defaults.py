@@ -42,12 +42,14 @@ def _obstacle(source: Source, recipe: Recipe) -> str | None:
     if rows.layout.flaw:
         return rows.layout.flaw
     picks = np.linspace(0, len(rows) - 1, _GLANCE, dtype=int)
-    forms = {(row.shape, row.dtype, row.size) for row in map(np.asarray, map(rows.item, picks))}
-    _, kind, size = next(iter(forms))
-    if len(forms) > 1 or kind.kind not in "biuf" or not size:
-        return "it needs numeric features of one shape"
+    glance = map(np.asarray, map(rows.item, picks))
+    first = next(glance)
+    kind, size = first.dtype, first.size
     if size > MAX_FEATURES or (rows.layout.images and size * len(rows) > _MAX_DECODED_BYTES):
         return "it would hold all these large images in memory"
+    is_even = all((row.shape, row.dtype) == (first.shape, kind) for row in glance)
+    if not is_even or kind.kind not in "biuf" or not size:
+        return "it needs numeric features of one shape"
     if kind.kind == "f" and not all(np.isfinite(part.x).all() for part in source.splits.values()):
         return "it needs features without gaps"
     return None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..skew.measures import measure_skew, strata_counts
-from ..skew.sampling import draw_sample
+from ..skew.sampling import Sample, draw_sample
 from .shares import Shares
 
 if TYPE_CHECKING:
@@ -59,8 +59,11 @@ class Federation(Shares):
             "label_counts": ours.label_counts().tolist(),
             "changed_labels": {split: ours.changed_labels(split).tolist() for split in ours.splits},
             "strata": {"names": strata, "counts": counts.tolist()} if ours.strata else None,
-            "skew": measure_skew(ours, draw_sample(ours, self._share)),
+            "skew": measure_skew(ours, self._sample()),
         }
+
+    def _sample(self) -> Sample | None:
+        return draw_sample(self.partition, self._rows_at, {})
 
     def plot(
         self,
@@ -79,7 +82,7 @@ class Federation(Shares):
         from ..skew.plots import one_panel, save
 
         panel = panel or "labels"
-        sample = None if panel == "labels" else draw_sample(self.partition, self._share)
+        sample = None if panel == "labels" else self._sample()
         return save(one_panel(panel, self.partition, self.classes, sample, ax), path)
 
     def export(self, folder: str | os.PathLike[str], format: str = "json") -> None:
@@ -102,5 +105,5 @@ def plot_federations(
     from ..skew.plots import overview, save
 
     partitions = [federation.partition for federation in federations]
-    samples = [draw_sample(federation.partition, federation._share) for federation in federations]
+    samples = [federation._sample() for federation in federations]
     return save(overview(federations[0].name, federations[0].classes, partitions, samples), path)

@@ -15,6 +15,7 @@ from ..partitions.partitioning import Data, apply_recipe
 from ..partitions.pins import check_pins
 from ..partitions.recipe import Recipe
 from ..schemes.projection import MAX_FEATURES
+from ..skew.sampling import Sample, draw_sample
 from ..sources.cache import cache_folder
 from ..sources.names import is_subject, matching_column
 from ..sources.reading import Reading
@@ -44,6 +45,16 @@ class GeneratedFederation(Federation):
         indices = self._partition.indices(client, split)
         rows = self._source.splits[self._recipe.source_split(split)].take(indices)
         return as_seen(rows, self._partition, self._recipe, client, split), indices
+
+    def _rows_at(self, indices: np.ndarray, split: str = "train") -> Rows:
+        if self._recipe.shifts_features or self._recipe.changes_labels:
+            return super()._rows_at(indices, split)
+        return self._source.splits[self._recipe.source_split(split)].take(indices)
+
+    def _sample(self) -> Sample | None:
+        if self._recipe.shifts_features:
+            return super()._sample()
+        return draw_sample(self._partition, self._source.splits["train"].take, self._source.sampled)
 
 
 def generate(source: Source, recipe: Recipe) -> Partition:

@@ -77,14 +77,26 @@ class Shares(ABC):
         """All clients' rows of `split`, as their clients see them, in the source's order."""
         owners = self.partition.owners(split)
         indices = np.flatnonzero(owners >= 0)
-        clients = np.unique(owners[indices]).tolist() or [0]
-        shares, numbers = zip(*(self._share(client, split) for client in clients), strict=True)
-        rows = shares[0].joined(shares[1:]).take(np.argsort(np.concatenate(numbers)))
+        rows = self._rows_at(indices, split)
         true_y = None
         if self._recipe.changes_labels:
             labels = self.partition.labels(split)[indices]
             true_y = np.array(self.partition.classes, np.int64)[labels]
         return ClientData(rows, indices, owners[indices], self._labelling, true_y)
+
+    def _rows_at(self, indices: np.ndarray, split: str = "train") -> Rows:
+        """These rows of a split, as their clients see them. `indices` ascend."""
+        owners = self.partition.owners(split)[indices]
+        order = np.argsort(owners, kind="stable")
+        clients, starts = np.unique(owners[order], return_index=True)
+        parts = []
+        for client, wanted in zip(
+            clients.tolist() or [0], np.split(indices[order], starts[1:]), strict=True
+        ):
+            share, held = self._share(client, split)
+            is_whole = len(wanted) == len(held)
+            parts.append(share if is_whole else share.take(np.searchsorted(held, wanted)))
+        return parts[0].joined(parts[1:]).take(np.argsort(order))
 
     def _number(self, client: int | str) -> int:
         try:

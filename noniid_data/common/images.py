@@ -2,10 +2,13 @@
 
 import io
 import math
+import os
 import struct
 import zlib
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,8 @@ _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_START = struct.Struct(">16xIIBB3s4xI4s")
 _PNG_MODES = {b"\x08\x00": "L", b"\x08\x02": "RGB", b"\x08\x06": "RGBA"}  # by depth and colour type
 _DEEP_MODES = ("I;16", "I", "F")
+_THREADED_BYTES = 2**17  # a smaller image takes more time in Python than in its codec
+_BYTES_AHEAD = 2**27
 
 
 def is_images(x: np.ndarray) -> bool:
@@ -73,6 +78,30 @@ def decode(
         if whole and rgb and _decoded_mode(image.mode) in _DEEP_MODES:
             raise OSError(f"it has mode {image.mode} among RGB images; save all in one bit depth")
         return pixels(image.convert("RGB") if rgb and image.mode != "RGB" else image)
+
+
+def decode_each(
+    files: Iterator[tuple[bytes | None, str | None]], rgb: bool, whole: bool
+) -> Iterator[np.ndarray]:
+    """`decode` for each file's bytes and path. Large images are decoded a few at a time."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def one(file: tuple[bytes | None, str | None]) -> np.ndarray:
+        return decode(*file, rgb, whole)
+
+    for image in map(one, files):
+        yield image
+        if image.nbytes >= _THREADED_BYTES:
+            break
+    else:
+        return
+    threads = max(1, min(os.cpu_count() or 1, _BYTES_AHEAD // image.nbytes))
+    with ThreadPoolExecutor(threads) as pool:
+        ahead = deque(pool.submit(one, file) for file in islice(files, threads))
+        while ahead:
+            image = ahead.popleft().result()
+            ahead.extend(pool.submit(one, file) for file in islice(files, 1))
+            yield image
 
 
 def mode_of(content: bytes | None, path: str | None) -> str:

@@ -19,8 +19,9 @@ from ..release.reader import Release, ReleaseError, is_data_file
 from ..schemes.rows import NOBODY
 from ..sources import PathLike, open_source
 from ..sources.catalogue import CATALOGUE
+from ..sources.columns import is_file
 from ..sources.options import Label
-from ..sources.source import Source, value_bytes
+from ..sources.source import ADDED_COLUMNS, Source, value_bytes
 from .contents import Contents
 from .stripping import stripped
 from .threads import for_each_file
@@ -75,12 +76,18 @@ def verify(
         if data:
             federations[name] = GeneratedFederation(data, recipe_for(partition))
     contents = Contents(data, _source_columns(manifest, data)) if data else None
+    columns = {name: manifest.columns_of(name) for name in manifest.variants}
+    assigned = {manifest.label, *ADDED_COLUMNS}
 
     def check(variant: str, split: str, client: int) -> None:
-        table = release.table(variant, split, client)
+        file = release.client_file(variant, split, client)
+        schema = file.schema_arrow
         fault = f"{client_path(variant, split, client)}: client {client}"
-        if manifest.columns is not None and set(table.column_names) != manifest.columns_of(variant):
+        if manifest.columns is not None and set(schema.names) != columns[variant]:
             raise ReleaseError(f"{fault} has other columns than the manifest lists")
+        # Without the source, only the hash can speak for the other columns.
+        checked = [f.name for f in schema if is_file(f.type) or f.name in assigned]
+        table = file.read(None if contents else checked, use_threads=False)
         if points_to_paths(table):
             raise ReleaseError(f"{fault} refers to files outside the release")
         _check_assigned(fault, table, manifest, partitions[variant], split, client)

@@ -63,7 +63,7 @@ class Release:
             self._revision = manifest.parent.name
         else:
             raise ValueError(f"{repo} is neither a folder nor a Hub repository's owner/name")
-        self._homes = _homes(manifest.parent)
+        self._homes = tuple(os.path.join(home, "") for home in _homes(manifest.parent))
         try:
             self.manifest = Manifest.from_bytes(manifest.read_bytes(), self.name)
         except ValueError:
@@ -72,20 +72,29 @@ class Release:
 
     def fetch(self, name: str) -> Path:
         """The local path of the listed file `name`, once its content has been checked."""
+        return self._checked(name)[0]
+
+    def _checked(self, name: str) -> tuple[Path, bytes]:
         expected = self.manifest.files[name]
         path = self.folder / name if self.folder else self._download(name)
         if not path.is_file():
             raise ReleaseError(f"{name} is missing from {self.name}")
-        if self.folder and not any(map(path.resolve().is_relative_to, self._homes)):
+        if self.folder and not os.path.realpath(path).startswith(self._homes):
             raise ReleaseError(f"{name} links to a file outside {self.name}")
-        if path.stat().st_size != expected.bytes or sha256_of(path) != expected.sha256:
+        content = path.read_bytes() if path.stat().st_size == expected.bytes else None
+        if content is None or hashlib.sha256(content).hexdigest() != expected.sha256:
             self._forget(path)
             raise ReleaseError(f"{name} in {self.name} is corrupt: its hash is not the manifest's")
-        return path
+        return path, content
+
+    def client_file(self, variant: str, split: str, client: int) -> pq.ParquetFile:
+        """The file of one client's rows of one split, from the very bytes that were checked."""
+        _, content = self._checked(client_path(variant, split, client))
+        return pq.ParquetFile(pa.BufferReader(content), pre_buffer=False)
 
     def table(self, variant: str, split: str, client: int) -> pa.Table:
         """One client's rows of one split, as they are stored."""
-        return pq.ParquetFile(self.fetch(client_path(variant, split, client))).read()
+        return self.client_file(variant, split, client).read(use_threads=False)
 
     def partition(self, variant: str) -> Partition:
         """A variant's assignment of rows to clients, checked against the manifest."""

@@ -40,6 +40,8 @@ def covariate(problem: Problem, modes: int) -> Outcome:
 def _find_modes(problem: Problem, modes: int) -> dict[str, np.ndarray]:
     from concurrent.futures import ThreadPoolExecutor
 
+    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
     features = _checked_features(problem)
     class_count = max(int(codes.max(initial=0)) for codes in problem.labels.values()) + 1
     if class_count * modes >= 2**31:
@@ -62,7 +64,8 @@ def _find_modes(problem: Problem, modes: int) -> dict[str, np.ndarray]:
             below = np.searchsorted(scores[order], values, side="right") - 1
             found[name][class_rows[name][label]] = mode_by_rank[np.maximum(below, 0)]
 
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    # Under a thread for each class, BLAS's own threads only wait for each other.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         list(pool.map(cut_class, np.flatnonzero(np.bincount(problem.train))))
     return found
 

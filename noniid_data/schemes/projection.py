@@ -33,7 +33,7 @@ def project(train: np.ndarray, others: list[np.ndarray]) -> list[np.ndarray]:
     return [np.concatenate([[], *(block @ component for block in _blocks(part))]) for part in parts]
 
 
-def first_component(rows: np.ndarray) -> np.ndarray:
+def first_component(rows: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
     """The unit vector along which the rows vary most."""
     mean = rows.mean(axis=0, dtype=np.float64)
 
@@ -45,7 +45,7 @@ def first_component(rows: np.ndarray) -> np.ndarray:
             total += scores.sum()
         return np.asarray(product - total * mean)
 
-    return _lanczos(scatter_times, rows.shape[1])
+    return _lanczos(scatter_times, rows.shape[1], tolerance)
 
 
 def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
@@ -54,7 +54,7 @@ def _blocks(rows: np.ndarray) -> Iterator[np.ndarray]:
         yield rows[start : start + step].astype(np.float64, copy=False)
 
 
-def _lanczos(times: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:
+def _lanczos(times: Callable[[np.ndarray], np.ndarray], size: int, tolerance: float) -> np.ndarray:
     """The top eigenvector of a symmetric operator, from a fixed start.
 
     It stops at the first step that converges; ARPACK tests only after each restart, which
@@ -71,7 +71,7 @@ def _lanczos(times: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray
             residual -= (basis @ residual) @ basis
         length = float(np.linalg.norm(residual))
         values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(below, -1))
-        if length * abs(vectors[-1, -1]) <= TOLERANCE * values[-1] or len(basis) == size:
+        if length * abs(vectors[-1, -1]) <= tolerance * values[-1] or len(basis) == size:
             return np.asarray(vectors[:, -1] @ basis)
         below.append(length)
         basis = np.vstack([basis, residual / length])

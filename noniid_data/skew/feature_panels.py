@@ -5,9 +5,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..common.markup import shortened
+from ..schemes.projection import first_component
 from .sampling import Sample
 
 _GRID, _MAX_POINTS = 10, 3000
+_TOLERANCE = 1e-3  # finer than a picture shows
 
 
 def is_drawable(sample: Sample | None) -> bool:
@@ -35,15 +37,21 @@ def draw_images(axes: Axes, sample: Sample, client_names: list[str]) -> None:
     axes.spines[:].set_visible(False)
 
 
+def _two_components(rows: np.ndarray) -> np.ndarray:
+    """Each row's scores on the first principal component, and on the first of what that leaves."""
+    rest, scores = rows - rows.mean(axis=0, dtype=np.float64), []
+    for _ in range(2):
+        component = first_component(rest, _TOLERANCE)
+        scores.append(rest @ component)
+        rest -= np.outer(scores[-1], component)
+    return np.column_stack(scores)
+
+
 def draw_components(axes: Axes, sample: Sample, names: list[str]) -> None:
     """The largest class on its first two principal components, with each client's mean."""
-    from sklearn.utils.extmath import randomized_svd
-
     label = int(np.bincount(sample.labels).argmax())
     rows = np.random.RandomState(0).permutation(np.flatnonzero(sample.labels == label))
-    x = sample.x[rows].reshape(len(rows), -1).astype(np.float32)
-    left, scale, _ = randomized_svd(x - x.mean(axis=0), 2, random_state=0)
-    points = np.pad(left * scale, ((0, 0), (0, 2 - len(scale))))
+    points = _two_components(sample.x[rows].reshape(len(rows), -1))
     clients, owners = np.unique(sample.owners[rows], return_inverse=True)
     means = np.stack([np.bincount(owners, axis) / np.bincount(owners) for axis in points.T])
     few = clients.max() < 10

@@ -1,7 +1,7 @@
 """A fixed sample of the clients' training rows, small enough to measure and to draw."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,55 +16,63 @@ _MAX_DECODED = 2**30
 _THUMBNAIL = 48
 _GLANCE = 16
 
-# From a client and a split to that share's rows, and their numbers in the source.
-ShareOf = Callable[[int, str], tuple[Rows, np.ndarray]]
+# From ascending numbers of training rows to those rows, as their clients see them.
+RowsAt = Callable[[np.ndarray], Rows]
+Drawn = tuple[np.ndarray, np.ndarray]  # rows' numbers, and their features
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Some training rows, client by client."""
+    """Some training rows, in the source's order."""
 
     x: np.ndarray
     labels: np.ndarray  # positions in the partition's classes
     owners: np.ndarray
 
 
-def draw_sample(partition: Partition, share_of: ShareOf) -> Sample | None:
-    """None where the features are not finite numbers. Large or uneven images are scaled down."""
+def draw_sample(
+    partition: Partition, rows_at: RowsAt, last: dict[bytes, Drawn | None]
+) -> Sample | None:
+    """None where the features are not finite numbers. Large or uneven images are scaled down.
+
+    `last` keeps what was drawn, for the next partition that uses the same rows and `rows_at`.
+    """
     owners = partition.owners()
-    rows = np.random.RandomState(0).permutation(np.flatnonzero(owners >= 0))
+    key = np.packbits(owners >= 0).tobytes()
+    if key not in last:
+        last.clear()
+        last[key] = _draw(np.flatnonzero(owners >= 0), rows_at)
+    if (drawn := last[key]) is None:
+        return None
+    rows, x = drawn
+    return Sample(x, partition.labels()[rows], owners[rows])
+
+
+def _draw(used: np.ndarray, rows_at: RowsAt) -> Drawn | None:
+    rows = np.random.RandomState(0).permutation(used)
     try:
-        glance = list(_by_client(share_of, rows[:_GLANCE], owners))
-        shapes = {np.shape(part.item(row)) for part in glance for row in range(len(part))}
+        glance = rows_at(np.sort(rows[:_GLANCE]))
+        shapes = set(map(np.shape, glance.items()))
         decoded = max(map(math.prod, shapes))
-        scaled = glance[0].layout.images and (len(shapes) > 1 or decoded > 3 * _THUMBNAIL**2)
+        scaled = glance.layout.images and (len(shapes) > 1 or decoded > 3 * _THUMBNAIL**2)
         size = 3 * _THUMBNAIL**2 if scaled else decoded
         if not 0 < size <= _MAX_ROW_VALUES:
             return None
-        rows = rows[: min(MAX_ROWS, MAX_VALUES // size, max(2 * _GLANCE, _MAX_DECODED // decoded))]
-        parts = _by_client(share_of, rows, owners)
-        x = np.concatenate([_thumbnails(part) if scaled else part.x for part in parts])
+        count = min(MAX_ROWS, MAX_VALUES // size, max(2 * _GLANCE, _MAX_DECODED // decoded))
+        rows = np.sort(rows[:count])
+        x = _thumbnails(rows_at(rows)) if scaled else rows_at(rows).x
     except ValueError:  # unreadable features, or uneven ones that are not images
         return None
     if x.dtype.kind not in "biuf" or (x.dtype.kind == "f" and not np.isfinite(x).all()):
         return None
-    rows = rows[np.lexsort((rows, owners[rows]))]
-    return Sample(x, partition.labels()[rows], owners[rows])
-
-
-def _by_client(share_of: ShareOf, rows: np.ndarray, owners: np.ndarray) -> Iterator[Rows]:
-    rows = rows[np.lexsort((rows, owners[rows]))]
-    clients, starts = np.unique(owners[rows], return_index=True)
-    for client, wanted in zip(clients, np.split(rows, starts[1:]), strict=True):
-        share, indices = share_of(int(client), "train")
-        yield share.take(np.searchsorted(indices, wanted))
+    return rows, x
 
 
 def _thumbnails(rows: Rows) -> np.ndarray:
     from PIL import Image
 
     small = []
-    for image in map(rows.item, range(len(rows))):
+    for image in rows.items():
         picture = Image.fromarray(image if image.dtype == np.uint8 else image.astype(np.float32))
         picture = picture.resize((_THUMBNAIL, _THUMBNAIL), reducing_gap=3)
         planes = np.atleast_3d(np.asarray(picture))[..., :3]

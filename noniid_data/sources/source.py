@@ -112,6 +112,10 @@ class Rows(ABC):
         """One row's features."""
         return self.x[row]
 
+    def items(self) -> Iterator[Any]:
+        """Each row's features, without holding all of them if they have to be decoded."""
+        return iter(self.x)
+
     def other_values(self) -> Iterator[bytes]:
         """The content of columns that are neither features nor label."""
         return iter(())
@@ -192,6 +196,8 @@ class Source:
     left_out: dict[str, str] = field(default_factory=dict)  # by column, why it is not in `x`
     notes: list[str] = field(default_factory=list)  # what else a user should know of the reading
     is_text: bool = False  # so perhaps typed by hand
+    # The last sample of the training features, by its row numbers: several recipes can share it.
+    sampled: dict[bytes, Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def layout(self) -> Layout:
@@ -260,21 +266,32 @@ class Source:
         return f"{self.task}\n".encode() + values
 
 
+def _spelled(item: Any) -> str:
+    return hashlib.sha256(item).hexdigest() if isinstance(item, bytes) else str(item)
+
+
+_AS_JSON = json.JSONEncoder(default=_spelled, sort_keys=True)
+_AS_LINES = json.JSONEncoder(default=_spelled, separators=("\n", ""))
+
+
 def value_bytes(value: Any) -> bytes:
     """One line of JSON, in which bytes appear as their SHA-256."""
-
-    def spell(item: Any) -> str:
-        return hashlib.sha256(item).hexdigest() if isinstance(item, bytes) else str(item)
-
-    return json.dumps(value, default=spell, sort_keys=True).encode() + b"\n"
+    return _AS_JSON.encode(value).encode() + b"\n"
 
 
-def _feature_bytes(rows: Rows) -> Iterator[bytes]:
+def values_bytes(values: list[Any]) -> bytes:
+    """The `value_bytes` of each in turn: in one call, unless some value holds others."""
+    if not values or any(issubclass(kind, list | tuple | dict) for kind in set(map(type, values))):
+        return b"".join(map(value_bytes, values))
+    return _AS_LINES.encode(values)[1:-1].encode() + b"\n"
+
+
+def _feature_bytes(rows: Rows) -> Iterator[Any]:
     previous = None
     for block in rows.blocks():
         for run in block.tolist() if block.dtype == object else [block]:
-            if not isinstance(run, np.ndarray):
-                yield value_bytes(run)
+            if not isinstance(run, np.ndarray) or run.dtype == object:
+                yield value_bytes(run.tolist() if isinstance(run, np.ndarray) else run)
                 continue
             values = run.astype(run.dtype.newbyteorder("<"), copy=False)
             shape = values.shape if block.dtype == object else values.shape[1:]
@@ -282,4 +299,4 @@ def _feature_bytes(rows: Rows) -> Iterator[bytes]:
             if form != previous:
                 yield form.encode()
                 previous = form
-            yield values.tobytes()
+            yield np.ascontiguousarray(values).reshape(-1).view(np.uint8)

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..common.images import decode, stack
+from ..common.images import decode_each, stack
 from .columns import embedded, file_cells, from_array, is_file, take, to_array
-from .source import BLOCK_BYTES, Extra, Layout, Rows, join, owned, value_bytes
+from .source import BLOCK_BYTES, Extra, Layout, Rows, join, owned, value_bytes, values_bytes
 
 _BLOCK_ROWS = 256
 _MANY_COLUMNS = 500  # each costs a call, so past this `x` is made once, and not for each client
@@ -58,6 +58,10 @@ class TableRows(Rows):
         if x is None and not len(rows):  # no rows still have a shape
             x = self._decode(self.table.slice(0, 1))[:0]
         return replace(self, table=take(self.table, rows), y=owned(self.y[rows]), extra={}, _x=x)
+
+    def items(self) -> Iterator[Any]:
+        is_encoded = self._holds_image_files and self._x is None and not self._layout.flaw
+        return self._images(self.table) if is_encoded else super().items()
 
     def joined(self, others: Sequence["TableRows"]) -> "TableRows":
         parts = [self, *others]
@@ -114,7 +118,7 @@ class TableRows(Rows):
             if name not in features:
                 yield value_bytes(name)
                 for part in _slices(self.table.select([name])):
-                    yield b"".join(map(value_bytes, _comparable(part.column(0)).to_pylist()))
+                    yield values_bytes(_comparable(part.column(0)).to_pylist())
 
     @property
     def _is_matrix(self) -> bool:
@@ -133,8 +137,8 @@ class TableRows(Rows):
         return to_array(table[self._layout.columns[0]])
 
     def _images(self, table: pa.Table) -> Iterator[np.ndarray]:
-        for content, path in file_cells(table[self._layout.columns[0]]):
-            yield decode(content, path, self._layout.kind == "rgb", not self.is_released)
+        cells = file_cells(table[self._layout.columns[0]])
+        return decode_each(cells, self._layout.kind == "rgb", not self.is_released)
 
 
 def _matrix(table: pa.Table, layout: Layout) -> np.ndarray:

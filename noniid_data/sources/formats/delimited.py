@@ -34,7 +34,8 @@ def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
         raise ValueError("it looks like LIBSVM; end its name in .libsvm")
     separator = _separator(text, is_csv=".csv" in name.lower())
     if separator == " ":
-        text = _SPACES.sub(r"\1\2", text)
+        if any(spaces in f"\n{text}\n" for spaces in ("  ", " \n", "\n ")):
+            text = _SPACES.sub(r"\1\2", text)
     elif f'{separator} "' in text[:_SAMPLE_CHARACTERS]:
         text = re.sub(rf'("(?:[^"]|"")*")|(?<=\{separator}) +(?=")', r"\1", text)
     part = parse(text, separator, name, options)
@@ -112,9 +113,13 @@ def _check_quotes(cells: pa.Table, separator: str, label: int | None) -> None:
                 )
 
 
+def _sample(text: str) -> str:
+    return text[: text.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
+
+
 def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
     """The first rows that hold anything, and where in the text each ends."""
-    sample = io.StringIO(text[: text.find("\n", _SAMPLE_CHARACTERS) + 1 or None])
+    sample = io.StringIO(_sample(text))
     rows, ends = [], []
     try:
         for row in islice(csv.reader(sample, delimiter=separator, skipinitialspace=True), 2**16):
@@ -133,7 +138,8 @@ def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
 def _separator(text: str, is_csv: bool) -> str:
     """The one that cuts most rows into the same number of cells."""
     agreement: dict[str, float] = {}
-    for separator in _SEPARATORS:
+    sample = _sample(text)
+    for separator in filter(sample.__contains__, _SEPARATORS):
         widths = list(map(len, _top_rows(text, separator)[0]))
         width, count = max(Counter(widths).items(), key=lambda pair: pair[::-1], default=(1, 0))
         # Words have spaces between them too, so those are the last resort.
