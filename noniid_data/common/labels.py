@@ -16,7 +16,17 @@ def as_numpy(values: Any) -> np.ndarray:
     """A list, array or tensor as an array."""
     if hasattr(values, "detach"):  # a torch tensor, perhaps on a GPU
         values = values.detach().cpu()
+    if isinstance(values, np.ndarray) and hasattr(values, "filled"):  # spares importing np.ma
+        return _unmasked(values)
     return np.asarray(values)
+
+
+def _unmasked(values: Any) -> np.ndarray:
+    """What lies under a mask is no data: it becomes a gap."""
+    if not values.mask.any():
+        return np.asarray(values)
+    gap: Any = np.nan if values.dtype.kind in "biuf" else None
+    return np.where(values.mask, gap, values.data)
 
 
 def as_column(values: Any, what: str) -> np.ndarray:

@@ -74,7 +74,7 @@ def apply_recipe(recipe: Recipe, data: Data) -> Partition:
     codes = {k: v for k, v in data.labels.codes.items() if recipe.source_split(k) == k}
     strata = data.labels
     if recipe.stratify:
-        strata = strata_of_column(data.column(recipe.stratify), recipe.stratify)
+        strata = strata_of_column(_whole_column(data, recipe.stratify), recipe.stratify)
     recipe, client_names, clients = _own_clients(recipe, data, codes)
     units = {
         split: Units(
@@ -88,7 +88,8 @@ def apply_recipe(recipe: Recipe, data: Data) -> Partition:
     }
     members = None
     if isinstance(recipe.keep_together, str):
-        units, members = group_rows(units, data.column(recipe.keep_together), recipe.keep_together)
+        values = _whole_column(data, recipe.keep_together)
+        units, members = group_rows(units, values, recipe.keep_together)
     totals = {split: len(part.numbers) for split, part in units.items()}
 
     if recipe.test_fraction:
@@ -136,6 +137,13 @@ def _check_fits(recipe: Recipe, data: Data) -> None:
     check_relabelling(recipe, len(data.labels.names))
 
 
+def _whole_column(data: Data, name: str) -> Mapping[str, Any]:
+    values = data.column(name)
+    if lacking := data.labels.codes.keys() - values.keys():
+        raise ValueError(f"the {min(lacking)} rows have no column {name!r}")
+    return values
+
+
 def _features(recipe: Recipe, data: Data, split: str) -> np.ndarray | None:
     values = data.features(split) if recipe.declaration.needs == "features" else None
     if values is None:
@@ -164,7 +172,8 @@ def _own_clients(
         count = len(recipe.given.rows["train"])
     else:
         origin, values = repr(recipe.parameters["by"]), data.column(recipe.parameters["by"])
-        names, owners = encode({k: values[k] for k in codes}, f"values of {origin}", MAX_CLIENTS)
+        values = {split: values[split] for split in codes if split in values}
+        names, owners = encode(values, f"values of {origin}", MAX_CLIENTS)
         count = len(names)
     if recipe.num_clients not in (None, count):
         raise ValueError(

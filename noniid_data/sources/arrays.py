@@ -94,13 +94,28 @@ def from_arrays(name: str, parts: Sequence[Part], options: ReadOptions) -> Sourc
         split: ArrayRows(
             _kept(values, are_images),
             target.y[split],
-            {USUAL_COLUMN: clients[split].copy} if clients else None,
+            {USUAL_COLUMN: clients[split].copy} if split in clients else None,
             are_images,
         )
         for split, values in x.items()
     }
     label = None if target.task == "unlabelled" else "label"
-    return Source(name, rows, target.classes, label, task=target.task)
+    return Source(name, rows, target.classes, label, task=target.task, notes=_differences(rows))
+
+
+def _differences(splits: Mapping[str, Rows]) -> list[str]:
+    """A note for each split whose rows have another shape or scale than the training rows."""
+    forms = {
+        split: f"{rows.x.dtype} of shape {rows.x.shape[1:]}"
+        for split, rows in splits.items()
+        if len(rows) and rows.x.dtype != object
+    }
+    usual = forms.get("train")
+    return [
+        f"train rows are {usual}, but {split} rows are {form}"
+        for split, form in forms.items()
+        if usual not in (None, form)
+    ]
 
 
 def _listed(values: Any) -> list[Any]:
@@ -158,6 +173,6 @@ def _holds_bytes(x: np.ndarray) -> bool:
 
 def _kept(x: np.ndarray, are_images: bool) -> np.ndarray:
     """A copy; but a file that is mapped read-only may not fit in memory, and cannot be edited."""
-    kind = np.uint8 if are_images and _holds_bytes(x) else x.dtype
+    kind = np.uint8 if are_images and _holds_bytes(x) else x.dtype.newbyteorder("=")
     is_fixed = isinstance(x, np.memmap) and x.mode == "r"
     return owned(np.asarray(x).astype(kind, order="K" if is_fixed else "C", copy=not is_fixed))

@@ -70,7 +70,7 @@ def stray_cell(text: pa.ChunkedArray) -> int | None:
     looks_numeric = pc.mean(pc.match_substring_regex(text, _NUMBER_LIKE)).as_py() or 0
     if looks_numeric < 0.5 or pc.all(pc.ascii_is_decimal(text)).as_py():
         return None
-    is_plain = pc.match_substring_regex(text, r"^[-+]?\d*\.?\d*([eE][-+]?\d+)?$")
+    is_plain = pc.match_substring_regex(text, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
     return max(0, pc.index(is_plain, False).as_py())
 
 

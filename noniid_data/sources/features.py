@@ -1,7 +1,7 @@
 """Which of a table's columns make `x`, and why each other one does not."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,7 +32,10 @@ class Features:
 
 
 def choose_features(
-    columns: Mapping[str, pa.ChunkedArray], kinds: Mapping[str, Any], options: ReadOptions
+    columns: Mapping[str, pa.ChunkedArray],
+    kinds: Mapping[str, Any],
+    options: ReadOptions,
+    label_copies: Sequence[str],
 ) -> Features:
     """`columns` has all but the label, with all splits' rows; `kinds` their `datasets` types."""
     if options.layout:
@@ -47,17 +50,21 @@ def choose_features(
     if options.format_1:
         numbers = [name for name, column in columns.items() if is_number(column.type)]
         return _chosen({name: columns[name] for name in numbers or list(columns)[:1]}, kinds)
-    return _by_the_rules(columns, kinds, options.grouping)
+    return _by_the_rules(columns, kinds, options.grouping, label_copies)
 
 
 def _by_the_rules(
-    columns: Mapping[str, pa.ChunkedArray], kinds: Mapping[str, Any], grouping: Mapping[str, str]
+    columns: Mapping[str, pa.ChunkedArray],
+    kinds: Mapping[str, Any],
+    grouping: Mapping[str, str],
+    label_copies: Sequence[str],
 ) -> Features:
     left_out = {
         name: "an identifier"
         for name, column in columns.items()
         if is_identifier(name) and not is_file(column.type) and not is_array(column.type)
     }
+    left_out |= dict.fromkeys(label_copies, "the label again")
     for name, option in grouping.items():
         if column := matching_column(name, columns):
             left_out[column] = f"the {option} column"

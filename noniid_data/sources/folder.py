@@ -11,7 +11,7 @@ from pathlib import Path
 EXPORT_RECORD = ".noniid-data-export"  # lists the files that an export wrote
 _SYSTEM = re.compile(r"\..*|~\$.*|__macosx|__pycache__|thumbs\.db|desktop\.ini")
 _DOCUMENT = re.compile(
-    r"(readme|licen[cs]e|citation|changelog|copying|notice)(\.\w+)?|dataset_infos?\.json"
+    r"readme(\.\w+)?|(licen[cs]e|citation|changelog|copying|notice)(\.txt)?|dataset_infos?\.json"
     r"|.*\.(md|rst|pdf|docx?|html?|names|bib|cff|py|ipynb|r|sh|ya?ml|toml|log)"
 )
 _RUN = re.compile(r".*-[0-9a-f]{12}")

@@ -15,6 +15,7 @@ from .options import ReadOptions
 from .parts import Part
 
 Levels = tuple[str, ...]  # the folders above an image, from the top down
+_KINDS_OF_FILE = ("images", "imgs", "masks", "annotations")
 
 
 def image_table(paths: Sequence[Any], labels: Any) -> pa.Table:
@@ -65,6 +66,8 @@ def folder_parts(root: Path, images: Sequence[str], options: ReadOptions) -> lis
         parts.append(Part(f"the {split} images", table, split=split, client=client, label=label))
     if class_level:
         parts[0].notes.append("the classes are the inner folders; label=0 takes the outer ones")
+    elif class_level == 0 and options.label is None and len({part.client for part in parts}) > 1:
+        parts[0].notes.append("the classes are the outer folders; label=-1 takes the inner ones")
     return parts
 
 
@@ -86,7 +89,8 @@ def split_levels(
             raise ValueError(
                 f"cannot tell whether the images in {root / odd} are train, test or validation"
             )
-        if training and are_all_splits:
+        agrees = all(named[folder] == {split} for folder, split in splits.items())
+        if training and are_all_splits and agrees:
             splits = splits or {folder: found.pop() for folder, found in named.items()}
             levels = {
                 k: (*v[:depth], without_split(v[depth]), *v[depth + 1 :]) for k, v in levels.items()
@@ -106,15 +110,18 @@ def _class_level(root: Path, training: Sequence[Levels], options: ReadOptions) -
     """The outer folders, unless the inner ones recur in them: then the outer ones are sites."""
     if isinstance(options.label, int):
         return options.label
-    if min(map(len, training)) < 2:
+    depth = min(map(len, training))
+    if depth < 2:
         return 0
-    homes = Counter(inner for _, inner in {(names[0], names[-1]) for names in training})
-    recurring = sum(count > 1 for count in homes.values())
-    if len(homes) == 1 or not recurring:
-        return 0
-    if 2 * recurring < len(homes):
-        raise ValueError(
-            f"cannot tell which folders in {root} are the classes: say label=0 for the outer "
-            "ones, or label=-1 for the inner"
-        )
-    return -1
+    for level in (-1, *range(1, depth - 1)):  # below the classes there may be patients
+        homes = Counter(inner for _, inner in {(names[0], names[level]) for names in training})
+        recurring = sum(count > 1 for count in homes.values())
+        if len(homes) == 1 or not recurring:
+            continue
+        if 2 * recurring < len(homes) or any(name.lower() in _KINDS_OF_FILE for name in homes):
+            raise ValueError(
+                f"cannot tell which folders in {root} are the classes: say label=0 for the outer "
+                f"ones, or label={level} for those such as {min(homes)}"
+            )
+        return level
+    return 0

@@ -72,6 +72,7 @@ def _part(split: str, content: Any, options: ReadOptions) -> Part:
     if options.task == "unlabelled" and not _is_split(content):
         content = content, None
     x, y = _pair(content)
+    _check_aligned(x, y, name)
     was_matrix = options.layout and options.layout.columns == ["features"]
     if _comes_from(x, "pandas.DataFrame") and not was_matrix:
         return _frame_and_labels(_table_part(name, split, x), y, options)
@@ -111,13 +112,28 @@ def _table_part(name: str, split: str, content: Any) -> Part:
 
 
 def _uniform(frame: Any) -> Any:
-    """A column of both numbers and text, as from a spreadsheet, is text as it would be in a CSV."""
+    """Columns as a CSV would have them: dense, with intervals or a mix of types as text."""
     frame = frame.rename(columns=str)
     for name, column in frame.items():
         kinds = set(map(type, column.dropna())) if column.dtype == object else set()
-        if str in kinds and kinds & {int, float, bool}:
-            frame[name] = column.map(str, na_action="ignore")
+        values = getattr(column.dtype, "categories", column).dtype
+        is_range = _comes_from(values, "pandas.IntervalDtype", "pandas.PeriodDtype")
+        if is_range or (str in kinds and kinds & {int, float, bool}):
+            frame[name] = column.astype(object).map(str, na_action="ignore")
+        elif _comes_from(values, "pandas.SparseDtype"):
+            frame[name] = column.sparse.to_dense()
     return frame
+
+
+def _check_aligned(x: Any, y: Any, name: str) -> None:
+    """Rows pair off by position, which is wrong if only one of the two was shuffled or sorted."""
+    if not all(_comes_from(part, "pandas.DataFrame", "pandas.Series") for part in (x, y)):
+        return
+    if not x.index.equals(y.index) and set(x.index) == set(y.index):
+        raise ValueError(
+            f"the features and labels of {name} have one index in two orders: pass "
+            "y.loc[x.index], or y.to_numpy() if they pair off as they stand"
+        )
 
 
 def _frame_and_labels(part: Part, y: Any, options: ReadOptions) -> Part:
@@ -128,6 +144,10 @@ def _frame_and_labels(part: Part, y: Any, options: ReadOptions) -> Part:
     if options.label not in (None, "label") or "label" in part.table.column_names:
         raise ValueError("the labels are given twice: apart, and as a column of the features")
     labels = as_numpy(y)
+    own = str(getattr(y, "name", ""))
+    is_twice = own in part.table.column_names and part.table[own].to_pylist() == labels.tolist()
+    if is_twice and not (options.feature_columns or options.layout):
+        raise ValueError(f"the labels are also the column {own!r} of the features: drop it there")
     if len(labels) != len(part):
         raise ValueError(f"{part.name} has {len(part)} rows of features for {len(labels)} labels")
     cells = labels.tolist() if labels.ndim > 1 else labels.copy()

@@ -41,11 +41,12 @@ def of_each_split(parts: Sequence[Part]) -> dict[str, list[Part]]:
     return {split: members for split, members in found.items() if members}
 
 
-def client_names(parts: Sequence[Part]) -> dict[str, np.ndarray] | None:
-    """By split, each row's file or folder, if there are several."""
-    if not all(part.client for part in parts):
-        return None
-    return {
+def client_names(parts: Sequence[Part]) -> dict[str, np.ndarray]:
+    """Each row's file or folder, for each split that is held by client; if train is."""
+    names = {
         split: np.repeat([str(part.client) for part in members], list(map(len, members)))
         for split, members in of_each_split(parts).items()
+        if all(part.client for part in members)
     }
+    is_partial = any(part.client and part.split not in names for part in parts)
+    return names if "train" in names and not is_partial else {}

@@ -1,5 +1,6 @@
 """Where the labels of image files are: in their folders' names, or in a table beside them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,13 +10,15 @@ from .folder import list_folder
 from .formats import ADVICE, format_of, read_files
 from .image_folder import folder_parts, split_levels
 from .image_table import ImageIndex, cut_by_split, is_image, with_images
-from .names import matching_column, splits_in
+from .names import matching_column, splits_in, words
 from .options import ReadOptions
 from .parts import NoRowsError, Part
 from .placing import place
 from .tabular import label_columns, usual_label
 
 _ANNOTATIONS = (".txt", ".json", ".xml")
+_IMAGE_WORDS = {"image", "img", "file", "filename", "photo", "picture"}
+_STEM = re.compile(r"\w[\w .-]*")
 
 
 def picture_parts(
@@ -56,7 +59,7 @@ def with_named_pictures(folder: Path, parts: list[Part], options: ReadOptions) -
     wanted = options.layout.columns if options.layout else options.feature_columns
     if options.format_1 or (wanted is not None and "image" not in wanted):
         return parts
-    if not all(map(_has_image_names, parts)):
+    if not all(_has_image_names(part, folder) for part in parts):
         return parts
     index = ImageIndex(folder, [name for name in list_folder(folder).files if is_image(name)])
     labelled = []
@@ -70,11 +73,19 @@ def with_named_pictures(folder: Path, parts: list[Part], options: ReadOptions) -
     return labelled
 
 
-def _has_image_names(part: Part) -> bool:
+def _has_image_names(part: Part, folder: Path) -> bool:
+    """Whether the first row names an image: with its suffix, or else one that lies near."""
     if part.table is None or not len(part) or any(map(is_file, part.table.schema.types)):
         return False
-    texts = (column for column in part.table.columns if is_text(column.type))
-    return any(is_image(column[0].as_py() or "") for column in texts)
+    for name, column in zip(part.table.column_names, part.table.columns, strict=True):
+        cell = column[0].as_py() if is_text(column.type) else None
+        if cell and is_image(cell):
+            return True
+        if cell and _IMAGE_WORDS.intersection(words(name)) and _STEM.fullmatch(cell):
+            near = (path for depth in range(3) for path in folder.glob("*/" * depth + f"{cell}.*"))
+            if any(is_image(path.name) for path in near):
+                return True
+    return False
 
 
 def _label_by_position(part: Part, options: ReadOptions) -> str | None:

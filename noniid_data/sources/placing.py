@@ -7,6 +7,8 @@ from .formats import stem_of
 from .names import splits_in, without_split
 from .parts import Part
 
+_EVERYONE = {"all", "global", "server"}
+
 
 def in_numeric_order(path: str) -> str:
     """A key by which `part-10` comes after `part-9`."""
@@ -16,14 +18,32 @@ def in_numeric_order(path: str) -> str:
 def place(parts: Sequence[Part]) -> None:
     """Give each part its split and, if they have several names between them, its client."""
     _give_splits(parts)
+    _check_once(parts)
     paths = [[without_split(stem_of(piece)) for piece in part.name.split("/")] for part in parts]
     paths = [[piece for piece in path if piece] for path in paths]
-    for level in range(min(map(len, paths))):
-        names = [path[level] for path in paths]
+    # A test.csv beside the clients' own files is for all of them.
+    owned = [
+        (part, path)
+        for part, path in zip(parts, paths, strict=True)
+        if part.split == "train" or not set(path) <= _EVERYONE
+    ]
+    for level in range(min((len(path) for _, path in owned), default=0)):
+        names = [path[level] for _, path in owned]
         if len(set(names)) > 1:
-            for part, name in zip(parts, _without_common_ends(names), strict=True):
+            for (part, _), name in zip(owned, _without_common_ends(names), strict=True):
                 part.client = part.client or name
             return
+
+
+def _check_once(parts: Sequence[Part]) -> None:
+    seen: dict[tuple[str | None, str, int], str] = {}
+    for part in parts:
+        other = seen.setdefault((part.split, stem_of(part.name), len(part)), part.name)
+        if other != part.name:
+            raise ValueError(
+                f"{other} and {part.name} look like the same rows in two formats: give the path "
+                "of one, or rename one if they differ"
+            )
 
 
 def _give_splits(parts: Sequence[Part]) -> None:

@@ -211,7 +211,7 @@ class Source:
         return strata_of_target(self.task, y, self.classes)
 
     def column(self, name: str) -> dict[str, np.ndarray]:
-        """A column's values in each split."""
+        """A column's values in each split that has it: a test file may be no client's."""
         train = self.splits["train"]
         names = [*train.column_names, *train.extra]
         if self.label and (names or name == self.label):
@@ -230,7 +230,11 @@ class Source:
         name = find_column(RENAMED_PREFIX + name if name in ADDED_COLUMNS else name, names)
         if name == self.label:
             return {split: rows.y for split, rows in self.splits.items()}
-        values = {split: rows.column(name) for split, rows in self.splits.items()}
+        values = {
+            split: rows.column(name)
+            for split, rows in self.splits.items()
+            if name in rows.extra or name not in train.extra
+        }
         if self.is_text:
             distinct = {value for part in values.values() for value in set(part.tolist())}
             advice = "If they are meant to differ, pass a DataFrame"

@@ -13,7 +13,7 @@ from ..schemes.natural import USUAL_COLUMN
 from .cells import is_text
 from .columns import IMAGE, hf_features, is_list, is_number, kind_of, to_array
 from .features import choose_features
-from .names import USUAL_LABELS, find_column, matching_column, plain
+from .names import USUAL_LABELS, find_column, matching_column, plain, split_named
 from .options import ReadOptions
 from .parts import Part, client_names, of_each_split
 from .source import ADDED_COLUMNS, RENAMED_PREFIX, Rows, Source
@@ -40,7 +40,8 @@ def from_tables(name: str, parts: Sequence[Part], options: ReadOptions) -> Sourc
         if old not in labels
     }
     kinds = {_free_name(old, whole): kind for old, kind in kinds.items() if old not in labels}
-    features = choose_features(columns, kinds, _with_free_names(options, whole))
+    copies = _label_copies(whole, labels)
+    features = choose_features(columns, kinds, _with_free_names(options, whole), copies)
     kinds = {name: kind for name, kind in kinds.items() if name not in features.retyped}
     if features.layout.images:
         kinds.setdefault(features.layout.columns[0], IMAGE)
@@ -67,7 +68,7 @@ def from_tables(name: str, parts: Sequence[Part], options: ReadOptions) -> Sourc
         feature_names=tuple(features.layout.feature_names),
         task=target.task,
         left_out=left_out | features.left_out,
-        notes=[note for part in parts for note in part.notes],
+        notes=[note for part in parts for note in part.notes] + _unused_splits(columns, splits),
         is_text=any(part.is_text for part in parts),
     )
 
@@ -192,6 +193,34 @@ def _target(
     return replace(target, classes=dict(enumerate(labels)))
 
 
+def _label_copies(table: pa.Table, labels: Sequence[str]) -> list[str]:
+    """Columns such as `label_name`, which are named for the label and pair off with it."""
+    if len(labels) != 1 or pa.types.is_nested(table[labels[0]].type):
+        return []
+    label, copies = labels[0], []
+    for name in table.column_names:
+        is_namesake = name != label and name.lower().startswith(label.lower())
+        if is_namesake and (is_text(table[name].type) or is_number(table[name].type)):
+            pairs = table.select([label, name]).group_by([label, name]).aggregate([])
+            if len(pairs) == len(pairs[label].unique()) == len(pairs[name].unique()) < len(table):
+                copies.append(name)
+    return copies
+
+
+def _unused_splits(columns: Mapping[str, pa.ChunkedArray], splits: Mapping[str, Any]) -> list[str]:
+    """A note for each column that holds the names of splits, where all rows are for training."""
+    notes = []
+    for name, column in columns.items():
+        if len(splits) == 1 and is_text(column.type) and split_named(column[0].as_py() or ""):
+            named = {split_named(value or "") for value in column.unique().to_pylist()}
+            if len(named) > 1 and None not in named:
+                notes.append(
+                    f"column {name!r} names splits, but all rows were read as train: give a file "
+                    "or a frame for each split"
+                )
+    return notes
+
+
 def _label_values(column: pa.ChunkedArray) -> np.ndarray:
     if is_text(column.type):  # the distinct values are few, and Python's strings are slow
         encoded = column.fill_null("").combine_chunks().dictionary_encode()
@@ -205,9 +234,9 @@ def _extra_columns(
     """By split: each row's file or folder, for `natural`, and a DataFrame's index."""
     parts = [part for members in splits.values() for part in members]
     extra: dict[str, dict[str, Any]] = {split: {} for split in splits}
-    clients = None if matching_column(USUAL_COLUMN, taken) else client_names(parts)
+    clients = {} if matching_column(USUAL_COLUMN, taken) else client_names(parts)
     for split, members in splits.items():
-        if clients:
+        if split in clients:
             extra[split][USUAL_COLUMN] = clients[split].copy
         for name in parts[0].index:
             if name not in taken and all(name in part.index for part in parts):

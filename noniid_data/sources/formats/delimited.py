@@ -14,6 +14,7 @@ import pyarrow.csv
 
 from ..options import ReadOptions
 from ..parts import Part
+from ..targets import is_number_text
 from .sheet import finish, first_data_row, label_position, named_part
 from .text import read_text
 
@@ -136,14 +137,15 @@ def _top_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
 
 
 def _separator(text: str, is_csv: bool) -> str:
-    """The one that cuts most rows into the same number of cells."""
-    agreement: dict[str, float] = {}
-    sample = _sample(text)
-    for separator in filter(sample.__contains__, _SEPARATORS):
-        widths = list(map(len, _top_rows(text, separator)[0]))
-        width, count = max(Counter(widths).items(), key=lambda pair: pair[::-1], default=(1, 0))
+    """The one that cuts most rows evenly; of several, one that leaves a cell a number."""
+    scores: dict[str, tuple[float, bool]] = {}
+    for separator in filter(_sample(text).__contains__, _SEPARATORS):
+        rows = _top_rows(text, separator)[0]
+        widths = Counter(map(len, rows))
+        width, count = max(widths.items(), key=lambda pair: pair[::-1], default=(1, 0))
         # Words have spaces between them too, so those are the last resort.
-        is_doubtful = separator == " " and (agreement or (is_csv and count < len(widths)))
+        is_doubtful = separator == " " and (scores or (is_csv and count < len(rows)))
         if width > 1 and not is_doubtful:
-            agreement[separator] = count / len(widths)
-    return max(agreement, key=agreement.__getitem__, default=",")
+            has_number = separator == "\t" or any(map(is_number_text, rows[-1]))
+            scores[separator] = count / len(rows), has_number
+    return max(scores, key=scores.__getitem__, default=",")

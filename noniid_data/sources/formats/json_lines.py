@@ -17,4 +17,9 @@ def read(file: Path, name: str, options: ReadOptions) -> list[Part]:
     content = read_text(file)[0].encode()
     # As one block, or a column's type would be fixed by the first megabyte.
     whole = pyarrow.json.ReadOptions(block_size=min(len(content) + 1, _MAX_BLOCK))
-    return [Part(name, pyarrow.json.read_json(pa.BufferReader(content), whole))]
+    try:
+        return [Part(name, pyarrow.json.read_json(pa.BufferReader(content), whole))]
+    except pa.ArrowInvalid as error:
+        raise ValueError(
+            f"{error}. Each line needs an object, and each key one type; or pass a DataFrame"
+        ) from error

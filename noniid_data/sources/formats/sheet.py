@@ -15,6 +15,7 @@ from ..parts import NoRowsError, Part
 from ..targets import MISSING_MARKS, is_number_text
 
 _THREADED_ROWS = 10_000  # below this, threads cost more than they save
+_LEAST_CLASS = 3
 
 
 def first_data_row(top: Sequence[Sequence[str]], options: ReadOptions) -> int:
@@ -73,6 +74,8 @@ def named_part(
             )
     part.table = pa.table(columns)
     _check_header_once(part.table)
+    if options.header is None and part.label in columns:
+        _check_first_label(top[start], trimmed(columns[part.label]))
     return part
 
 
@@ -123,13 +126,31 @@ def _check_top(header: Sequence[str], rows: Sequence[Sequence[str]], options: Re
         )
 
 
+def _check_first_label(row: Sequence[str], labels: pa.ChunkedArray) -> None:
+    """Above columns of words, a header shows only in being a class of its own."""
+    counts = pc.value_counts(labels).field("counts").to_numpy()  # in order of appearance
+    is_alone = counts[0] == 1 and len(counts) > 1 and counts[1:].min() >= _LEAST_CLASS
+    if is_alone and not any(map(is_number_text, row)):
+        raise ValueError(
+            f"only the first row has the label {labels[0].as_py()!r}, so it may be a header: say "
+            "header=True (--header) or header=False (--no-header)"
+        )
+
+
 def _check_header_once(table: pa.Table) -> None:
     repeats = np.ones(len(table), bool)
     for title, column in zip(table.schema.names, table.itercolumns(), strict=True):
-        repeats &= pc.equal(pc.utf8_trim_whitespace(column), title).fill_null(False).to_numpy()
+        cells = pc.utf8_trim(column, ' \t"\ufeff')  # a file that was appended brings its BOM
+        repeats &= pc.equal(cells, title).fill_null(False).to_numpy()
         if not repeats.any():
             return
     raise ValueError(f"row {repeats.argmax()} (counting from 0) repeats the header: remove it")
+
+
+def _merges_codes(text: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
+    """As numbers the classes 250.1 and 250.10 would be one. 1 and 1.0 are meant to be."""
+    distinct = numbers.unique().drop_null().to_numpy()
+    return len(distinct) < len(text.unique().drop_null()) and bool((distinct % 1).any())
 
 
 def finish(parts: Sequence[Part], options: ReadOptions) -> None:
@@ -146,9 +167,12 @@ def finish(parts: Sequence[Part], options: ReadOptions) -> None:
         numbers = as_numbers(text)
         if numbers is None:
             return trimmed(text)
+        if plain(name) not in labels:
+            return numbers
         # Whether NA is a class or a gap is for the reading of the labels to say.
-        has_marks = plain(name) in labels and numbers.null_count > trimmed(text).null_count
-        return trimmed(text) if has_marks else numbers
+        has_marks = numbers.null_count > trimmed(text).null_count
+        are_codes = options.task == "classification" and _merges_codes(trimmed(text), numbers)
+        return trimmed(text) if has_marks or are_codes else numbers
 
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
         is_long = sum(map(len, parts)) > _THREADED_ROWS

@@ -139,3 +139,33 @@ def test_a_feature_in_doubt_is_never_just_left_out(tmp_path, cells, message):
 def test_a_stray_quote_swallows_no_rows(tmp_path, text):
     with pytest.raises(ValueError, match=r"quote .* in row 0"):
         whole(tmp_path, text)
+
+
+def test_a_header_above_words_is_no_class(tmp_path):
+    text = "cap,edible\n" + "flat,yes\nbell,no\n" * 4
+    with pytest.raises(ValueError, match="only the first row has the label 'edible'"):
+        whole(tmp_path, text, label=-1)
+    assert len(whole(tmp_path, text, label=-1, header=True)) == 8
+    assert len(whole(tmp_path, text, label=-1, header=False)) == 9
+
+
+def test_a_header_that_was_appended_with_its_byte_order_mark(tmp_path):
+    with pytest.raises(ValueError, match=r"row 4 .* repeats the header"):
+        whole(tmp_path, f"\ufeff{CLEAN}" * 2)
+
+
+@pytest.mark.parametrize("mark", "|;")
+def test_another_separator_within_the_cells_of_a_headerless_file(tmp_path, mark):
+    client = whole(tmp_path, f"a{mark}b,1,x\na{mark}b,2,y\n", label=-1)
+    assert client.x.tolist() == [[1], [2]] and client.classes == {0: "x", 1: "y"}
+
+
+def test_classes_that_are_equal_only_as_numbers_stay_apart(tmp_path):
+    client = whole(tmp_path, "age,label\n1,250.1\n2,250.10\n", task="classification")
+    assert list(client.classes.values()) == ["250.1", "250.10"]
+    assert len(whole(tmp_path, "age,label\n1,1\n2,1.0\n", task="classification").classes) == 1
+
+
+def test_a_lone_dot_among_numbers_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"'\.' in row 1"):
+        _ = whole(tmp_path, CLEAN.replace("45", ".")).x

@@ -148,3 +148,66 @@ def test_large_images_are_never_all_in_memory(cli, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 6 * 1500 * 1000 * 3
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["train/north.csv", "train/south.csv", "test.csv"],
+        ["north_train.csv", "south_train.csv", "test/all.csv"],
+        pictures("train/north/elm", "train/north/oak", "train/south/elm", "train/south/oak")
+        + pictures("test/elm", "test/oak"),
+    ],
+)
+def test_one_test_set_beside_the_clients_files_is_shared_out(tmp_path, names):
+    federation = load_federation(make(tmp_path, *names), "natural")
+    assert federation.partition.client_names == ("north", "south")
+    assert federation.partition.label_counts("test").tolist() == [[1, 1], [1, 1]]
+    with pytest.raises(ValueError, match="the test rows have no column 'group'"):
+        load(tmp_path, keep_together="group")
+
+
+def test_classes_between_sites_and_patients(tmp_path):
+    folders = [f"{site}/{kind}/{site}{kind}" for site in "ns" for kind in ("elm", "oak")]
+    federation = load_federation(make(tmp_path, *pictures(*folders)), "natural")
+    assert federation.classes == {0: "elm", 1: "oak"}
+    assert federation.partition.client_names == ("n", "s")
+
+
+def test_masks_beside_images_are_no_class(tmp_path):
+    make(tmp_path, *pictures("elm/images", "elm/masks", "oak/images", "oak/masks"))
+    with pytest.raises(ValueError, match="cannot tell which folders"):
+        load(tmp_path)
+
+
+def test_a_class_may_have_a_split_in_its_name(tmp_path):
+    kinds = ["test_tube", "train_car"]
+    make(tmp_path, *pictures(*(f"{split}/{kind}" for split in ("train", "test") for kind in kinds)))
+    assert list(load(tmp_path).classes.values()) == kinds
+
+
+def test_a_table_in_two_formats_is_not_read_twice(tmp_path):
+    with pytest.raises(ValueError, match=r"trees\.csv and trees\.parquet look like the same rows"):
+        load(make(tmp_path, "trees.csv", "trees.parquet"))
+
+
+def test_a_table_with_a_documents_name_is_read(tmp_path):
+    assert len(load(make(tmp_path, "citation.csv", "warning.csv", "LICENSE.txt")).pooled()) == 8
+
+
+def test_a_labels_file_finds_images_that_it_names_without_suffix(tmp_path):
+    make(tmp_path, *(f"part{k % 2}/scan_{k}.png" for k in range(4)))
+    table = TABLE.assign(image_id=[f"scan_{k}" for k in (3, 2, 1, 0)])
+    table.to_csv(tmp_path / "metadata.csv", index=False)
+    assert load(tmp_path / "metadata.csv").pooled().x[:, 0, 0, 0].tolist() == [3, 2, 1, 0]
+
+
+def test_large_images_keep_their_order_and_their_errors(tmp_path):
+    files = [tmp_path / name for name in pictures("ash", "elm", "oak")]
+    for shade, file in enumerate(files):
+        file.parent.mkdir(exist_ok=True)
+        Image.new("L", (400, 400), shade).save(file)
+    assert load(tmp_path).pooled().x[:, 0, 0].tolist() == list(range(6))
+    files[4].write_bytes(files[4].read_bytes()[:100])
+    with pytest.raises(ValueError, match=r"oak.0\.png"):
+        _ = load(tmp_path).pooled().x

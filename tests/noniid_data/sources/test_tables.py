@@ -1,6 +1,7 @@
 """What a table's x and y are, in whatever form it comes."""
 
 import gzip
+import hashlib
 import json
 
 import datasets
@@ -294,3 +295,71 @@ def test_an_edit_after_loading_does_not_show(as_table):
         data.iloc[:, 0] = 0.0
     assert federation.partition.source_digest == digest
     np.testing.assert_array_equal(federation[0].x, before)
+
+
+def pooled(data, **options):
+    federation = load_federation(data, "iid", num_clients=2, **options)
+    return federation, federation.pooled()
+
+
+def test_the_label_under_another_name_is_no_feature():
+    frame = FRAME[["note", "label"]].assign(label_text=FRAME.label.str.upper())
+    federation, rows = pooled(frame)
+    assert rows.x.tolist() == FRAME.note.tolist()
+    assert federation.stats()["left_out"] == {"label_text": "the label again"}
+    assert pooled(frame.assign(label_text=FRAME.doors))[1].x.shape == (ROWS, 3)
+    with pytest.raises(ValueError, match="also the column 'smoker'"):
+        pooled((FRAME[["smoker", "doors"]], FRAME.smoker))
+
+
+def test_a_column_of_splits_is_pointed_out():
+    assert "'fold' names splits" in pooled(FRAME.assign(fold=["train", "val"] * 18))[0].summary()
+
+
+def test_bins_periods_and_sparse_columns():
+    sizes = np.arange(ROWS)
+    frame = pd.DataFrame({
+        "bin": pd.cut(sizes, [0, 17, 99]),
+        "count": pd.arrays.SparseArray(sizes % 2),
+        "label": pd.PeriodIndex(["2026-01", "2026-02"] * 18, freq="M"),
+    })  # fmt: skip
+    _, rows = pooled(frame)
+    assert rows.x[[0, 1, 18]].tolist() == [[0, 0, 0], [1, 0, 1], [0, 1, 0]]
+    assert rows.to_hf().features["label"].names == ["2026-01", "2026-02"]
+
+
+def test_features_that_were_shuffled_without_their_labels():
+    shuffled = FRAME[["smoker"]].sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="one index in two orders"):
+        pooled((shuffled, FRAME.label))
+    assert len(pooled((shuffled, FRAME.label.loc[shuffled.index]))[1]) == ROWS
+
+
+def test_what_is_masked_is_missing():
+    x, y = np.ma.masked_equal([[1, -99], [3, 4]] * 2, -99), np.array([0, 1, 0, 9])
+    assert np.array_equal(pooled((x, y))[1].x[0], [1, np.nan], equal_nan=True)
+    with pytest.raises(ValueError, match="missing in row 3"):
+        pooled((x, np.ma.masked_equal(y, 9)))
+
+
+def test_big_endian_arrays_are_the_same_data():
+    x, y = np.arange(8.0).reshape(4, 2), [0, 1, 0, 1]
+    federation, rows = pooled((x.astype(">f8"), y))
+    assert federation.citation == pooled((x, y))[0].citation
+    assert rows.to_hf()["features"][3] == [6, 7]
+
+
+def test_splits_on_different_scales_are_pointed_out():
+    x, y = np.full((4, 6, 6), 200, np.uint8), [0, 1, 0, 1]
+    assert "test rows are float64" in pooled({"train": (x, y), "test": (x / 255, y)})[0].summary()
+
+
+def test_the_digest_of_other_columns_is_a_line_of_json_for_each_cell():
+    others = {"id": [7, 8], "note": ['a, "b"\n', "é"], "more": [{"z": 1, "a": [2]}] * 2}
+    frame = pd.DataFrame({"size": [0.5, 2], "label": [0, 1]} | others)
+    federation = load_federation(frame, "iid", num_clients=1, feature_columns=["size"])
+    content = b"noniid-data source 1\ntrain 2\n" + np.array([0, 1], "<i8").tobytes()
+    content += b"float64 1\n" + np.array([0.5, 2], "<f8").tobytes()
+    for name, cells in others.items():
+        content += "".join(json.dumps(v, sort_keys=True) + "\n" for v in (name, *cells)).encode()
+    assert federation.partition.source_digest == hashlib.sha256(content).hexdigest()
