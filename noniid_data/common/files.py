@@ -15,7 +15,7 @@ def flush_to_disk(path: Path) -> None:
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary path, and move it to `path` if the block succeeds."""
-    final = Path(path)
+    final = Path(path).expanduser()
     final.parent.mkdir(parents=True, exist_ok=True)
     partial = final.with_name(f".{final.name}.{os.urandom(4).hex()}.partial")
     try:

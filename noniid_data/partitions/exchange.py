@@ -68,6 +68,11 @@ def recipe_for(scheme: Any, **options: Any) -> Recipe:
             f"not a {type(scheme).__name__}"
         )
     by_split = scheme and all(k in SPLITS and isinstance(v, Mapping) for k, v in scheme.items())
+    if "train" in scheme and not by_split:
+        raise ValueError(
+            "a split given by train, test and validation has no other keys, and under each a dict "
+            "of client to rows"
+        )
     lists = from_lists(scheme if by_split else {"train": scheme})
     return replace(Recipe.declared(GIVEN, **{"id": digest_of(lists)} | options), given=lists)
 

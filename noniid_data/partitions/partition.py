@@ -227,7 +227,7 @@ class Partition:
         import zipfile
         import zlib
 
-        with open(path, "rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             try:
                 return cls._read(file)
             except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as e:

@@ -30,7 +30,7 @@ _STYLE: dict[Any, Any] = _TEXT | {
 def save(figure: Figure, path: str | os.PathLike[str] | None) -> Figure:
     """Write the figure, if there is a path, in the format that its suffix names."""
     if path is not None:
-        with atomic_path(Path(path).expanduser()) as partial, matplotlib.rc_context(_STYLE):
+        with atomic_path(path) as partial, matplotlib.rc_context(_STYLE):
             figure.savefig(partial, format=Path(path).suffix[1:].lower() or "png", dpi=110)
     return figure
 

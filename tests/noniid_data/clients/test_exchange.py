@@ -70,6 +70,7 @@ def test_a_saved_partition_and_a_variants_name(tmp_path):
         ({0: [-1]}, {}, "row -1, which is out of range"),
         ({0: [0.5]}, {}, "whole numbers"),
         ({0: [True, False]}, {}, "whole numbers"),
+        ({"train": [0, 1], "test": [2]}, {}, "under each a dict of client to rows"),
         (LISTS, {"num_clients": 3}, "has 2"),
         (lambda labels, clients, random: labels + 9, {}, "client 10, which is out of range"),
         (lambda labels, clients, random: labels[1:], {}, "each of the 60 labels"),

@@ -88,3 +88,12 @@ def test_a_pickled_partition_leaves_its_data_behind():
     x = np.random.RandomState(0).rand(100, 1000)
     made = load_federation((x, np.arange(100) % 2), "iid").partition
     assert len(pickle.dumps(made)) < x.nbytes / 100 and pickle.loads(pickle.dumps(made)) == made
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    made = partition([0, 1] * 10, "iid")
+    made.save("~/iid.npz")
+    assert [path.name for path in tmp_path.iterdir()] == ["iid.npz"]
+    assert Partition.load("~/iid.npz") == made
