@@ -17,6 +17,7 @@ def write(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) 
     """Write a file with the permissions of any new file. Raises OSError if it cannot."""
     path.touch()
     usual_mode = path.stat().st_mode
+    path.unlink()  # ext4 flushes a file that replaces another, and most of ours never need that
     try:
         safetensors.numpy.save_file(_arrays(tensors), path, metadata)
     except SafetensorError as error:

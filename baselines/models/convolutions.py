@@ -1,17 +1,16 @@
-"""One convolution (square, no bias, padded by half its kernel), run in three ways.
+"""One convolution (square, no bias, padded by half its kernel), run in four ways.
 
 Maps are shaped (height, width, batch, channels). With pixels outermost, work across pixels
 and work across channels are both plain matrix products.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .winograd import plan
+from .kernels import AtStrideTwo, ByWinograd
 
 _CACHED_VALUES = 2**16
 _GPU_VALUES = 2**24
@@ -70,9 +69,16 @@ class WinogradConv(Conv):
     """For 3x3 kernels at stride 1: a quarter to a fifth of the multiplications."""
 
     def forward(self, x: Tensor) -> Tensor:
-        outputs, taps, inputs = _transforms(self.size, self.weight.dtype, x.device)
-        products = torch.bmm(inputs(x.flatten(0, 1)), taps(self.weight.flatten(0, 1)))
-        return outputs(products).unflatten(0, (self.size, self.size))
+        maps: Tensor = ByWinograd.apply(x, self.weight.to(x.dtype))
+        return maps
+
+
+class StridedConv(Conv):
+    """For 3x3 kernels at stride 2, where up to a third of a patch would be padding."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        maps: Tensor = AtStrideTwo.apply(x, self.weight.to(x.dtype))
+        return maps
 
 
 class NativeConv(Conv):
@@ -100,28 +106,6 @@ def _patch_rows(conv: Conv, batch: int, device: torch.device) -> Tensor:
     rows = F.pad(rows, (0, 0, *[border] * 4), value=count)
     windows = rows.unfold(0, conv.kernel, conv.stride).unfold(1, conv.kernel, conv.stride)
     return windows[..., conv.live, conv.live].flatten()
-
-
-class _OnBothAxes:
-    """Multiplies the rows and the columns of maps, flattened to (pixels, ...), by one matrix."""
-
-    def __init__(self, matrix: np.ndarray, dtype: torch.dtype, device: torch.device) -> None:
-        self.new, self.old = matrix.shape
-        self.in_one_step = min(matrix.shape) <= 4
-        values = np.kron(matrix, matrix) if self.in_one_step else matrix.copy()
-        self.matrix = torch.tensor(values, dtype=dtype, device=device)
-
-    def __call__(self, maps: Tensor) -> Tensor:
-        new, old = self.new, self.old
-        mixed = self.matrix @ maps.reshape(self.matrix.shape[1], -1)
-        if not self.in_one_step:
-            mixed = torch.bmm(self.matrix.expand(new, new, old), mixed.view(new, old, -1))
-        return mixed.view(new * new, *maps.shape[1:])
-
-
-@cache
-def _transforms(size: int, dtype: torch.dtype, device: torch.device) -> list[_OnBothAxes]:
-    return [_OnBothAxes(matrix, dtype, device) for matrix in plan(size)]
 
 
 def _sum_of_squared_products(left: Tensor, right: Tensor) -> Tensor:

@@ -30,7 +30,8 @@ class Operation:
 
     kind: str
     options: dict[str, Any]
-    output_shape: tuple[int, ...]  # of one row
+    input_shape: tuple[int, ...]  # of one row
+    output_shape: tuple[int, ...]
 
 
 def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | None:
@@ -96,7 +97,9 @@ class _Trace(TorchFunctionMode):
         if kind and args and args[0] is self.last and isinstance(result, Tensor):
             options = dict(zip(_ARGUMENTS.get(kind, ()), args[1:], strict=False)) | (kwargs or {})
             self.is_chain &= _is_supported(kind, options, self.last, result)
-            self.operations.append(Operation(kind, options, tuple(result.shape[1:])))
+            self.operations.append(
+                Operation(kind, options, tuple(self.last.shape[1:]), tuple(result.shape[1:]))
+            )
             self.last = result
         else:
             self.is_chain = False

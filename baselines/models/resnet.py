@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..core.settings import Settings
 from .architecture import Architecture, FixedOperations, SquaresGradients, StandsInForStock
-from .convolutions import Conv, NativeConv, WinogradConv, output_size, swap_axes
+from .convolutions import Conv, NativeConv, StridedConv, WinogradConv, output_size, swap_axes
 from .layers import GROUPS, BatchNorm, GroupNorm, Linear, Norm
 
 
@@ -20,7 +20,9 @@ class Block(nn.Module):
         self, inputs: int, outputs: int, size: int, norm: type[Norm], matrix_size: int
     ) -> None:
         def conv(inputs: int, kernel: int, stride: int, size: int) -> Conv:
-            on_small_maps = WinogradConv if stride == 1 and size > 1 else Conv
+            on_small_maps = Conv
+            if kernel == 3 and size > stride:
+                on_small_maps = WinogradConv if stride == 1 else StridedConv
             kind = on_small_maps if size <= matrix_size else NativeConv
             return kind(inputs, outputs, kernel, stride, size)
 

@@ -6,6 +6,7 @@ along both axes, they turn a 3x3 convolution into one batch of matrix products o
 Networks", 2016).
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,26 +18,27 @@ _POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4)
 class Plan(NamedTuple):
     """The three matrices of y = outputs @ ((taps @ kernel) * (inputs @ x))."""
 
-    outputs: np.ndarray  # (pixels, products)
-    taps: np.ndarray  # (products, 3)
-    inputs: np.ndarray  # (products, pixels)
+    outputs: np.ndarray  # (pixels, points)
+    taps: np.ndarray  # (points, 3)
+    inputs: np.ndarray  # (points, pixels)
 
 
-def plan(size: int) -> Plan:
-    """The plan for an axis of `size` pixels."""
+def tiles(size: int) -> list[Plan]:
+    """Plans whose results add up to that of an axis of `size` pixels. All have the same `taps`."""
     if size == 2:  # cheaper the other way round: slide the two pixels along the kernel
         outputs, pixels, kernel = _toom_cook(2, 2)
-        return Plan(outputs[::-1], kernel, pixels)
-    padded = np.eye(size + 2)[:, 1:-1]
-    tiles = [
-        (tile[0], len(tile), _toom_cook(len(tile), 3))
-        for tile in np.array_split(np.arange(size), -(-size // LONGEST_TILE))
+        return [Plan(outputs[::-1], kernel, pixels)]
+    lengths = range(2, min(size, LONGEST_TILE) + 1)
+    length = min(lengths, key=lambda each: math.ceil(size / each) * (each + 2))
+    tile = _toom_cook(length, 3)
+    return [
+        Plan(
+            np.eye(size, length, -start) @ tile.outputs,
+            tile.taps,
+            tile.inputs @ np.eye(length + 2, size, start - 1),
+        )
+        for start in range(0, size, length)
     ]
-    return Plan(
-        np.hstack([np.eye(size)[:, at : at + n] @ part.outputs for at, n, part in tiles]),
-        np.vstack([part.taps for _, _, part in tiles]),
-        np.vstack([part.inputs @ padded[at : at + n + 2] for at, n, part in tiles]),
-    )
 
 
 def _toom_cook(outputs: int, taps: int) -> Plan:

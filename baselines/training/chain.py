@@ -20,6 +20,8 @@ from ..models.plain import Operation
 _LARGEST_PATCHES = 2**22
 _CACHED_VALUES = 2**20
 
+_where_positive = torch.ops.aten.threshold_backward.default
+
 Places = Mapping[int, Tensor]  # by a parameter's `id`: where its gradient goes
 
 
@@ -119,7 +121,7 @@ class _ReLU(_Link):
         return self._output
 
     def backward(self, gradient: Tensor) -> Tensor:
-        passed: Tensor = torch.ops.aten.threshold_backward.default(gradient, self._output, 0)
+        passed: Tensor = _where_positive(gradient, self._output, 0)
         return passed
 
 
@@ -139,6 +141,26 @@ class _MaxPool(_Link):
         total, winners = gradient.new_zeros(self._shape), self._winners.permute(0, 2, 3, 1)
         total.flatten(1, 2).scatter_add_(1, winners.flatten(1, 2), gradient.flatten(1, 2))
         return total
+
+
+class _Halve(_Link):
+    """Max-pooling of 2x2 windows that tile the maps: the rows, and then the columns."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        self._pairs = []
+        for axis in (1, 2):
+            pair = x.unflatten(axis, (-1, 2)).unbind(axis + 1)
+            self._pairs.append(pair)
+            x = torch.maximum(*pair)
+        return x
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        for axis in (2, 1):
+            first, second = self._pairs[axis - 1]
+            to_second = _where_positive(gradient, second - first, 0)
+            gradient = torch.stack([gradient - to_second, to_second], axis + 1)
+            gradient = gradient.flatten(axis, axis + 1)
+        return gradient
 
 
 class _Flatten(_Link):
@@ -170,7 +192,7 @@ class Chain:
                 place = len(self._links)
                 while place and isinstance(self._links[place - 1], _Bias | _ReLU):
                     place -= 1
-                self._links.insert(place, _MaxPool(**each.options))
+                self._links.insert(place, _pooling(each))
             else:
                 weight, bias = each.options["weight"], each.options.get("bias")
                 self._links.append(_Convolution(**each.options) if has_maps else _Dense(weight))
@@ -213,6 +235,14 @@ class Chain:
                     places[last.key].addmm_(*last.factors(at_output), beta=keep, alpha=scale / rows)
                     if not wanted:
                         return
+
+
+def _pooling(operation: Operation) -> _Link:
+    options = {name: value for name, value in operation.options.items() if value}
+    is_usual = all(options.get(name, 2) in (2, (2, 2)) for name in ("kernel_size", "stride"))
+    is_dense = options.get("padding", 0) == 0 and options.get("dilation", 1) == 1
+    tiles = operation.input_shape[1:] == tuple(2 * side for side in operation.output_shape[1:])
+    return _Halve() if is_usual and is_dense and tiles else _MaxPool(**operation.options)
 
 
 @lru_cache(maxsize=256)

@@ -51,25 +51,44 @@ def federate(
     """Run `rounds` from `state`, and yield each. Raises DivergedError on a NaN or an infinity."""
     for number in rounds:
         turns = choose_turns(cohort.sizes, settings, number)
-        total: Tensors = {}
+        total = Sum()
         for place, report in enumerate(cohort.train(state, turns)):
             summed = report
             if algorithm.stacks_reports:
                 summed = {k: v for k, v in report.items() if k == _SENT or k.startswith(CARRIED)}
-                _stack(total, {k: report[k] for k in report if k not in summed}, place, len(turns))
-            add_to(total, summed)
-        bytes_up = int(total.pop(_SENT))
+                _stack(
+                    total.tensors,
+                    {k: report[k] for k in report if k not in summed},
+                    place,
+                    len(turns),
+                )
+            total.add(summed)
+            del report, summed  # before the next is read
+        bytes_up = int(total.tensors.pop(_SENT))
         bytes_down = len(turns) * _bytes(_public(state))
-        server, (gathered, carried) = split(state)[0], split(total)
+        server, (gathered, carried) = split(state)[0], split(total.tensors)
         state = algorithm.merge(server, gathered) | prefixed(CARRIED, carried)
         require_finite(state, f"round {number}: the server's state")
         yield Round(number, state, bytes_down, bytes_up)
 
 
-def add_to(total: Tensors, report: Tensors) -> None:
-    """Add each of the report's tensors to the total's of that name."""
-    for name, value in report.items():
-        total[name] = total[name].add_(value) if name in total else value.clone()
+class Sum:
+    """Reports added up by name, in `tensors`. A report is neither changed nor needlessly copied."""
+
+    def __init__(self) -> None:
+        self.tensors: Tensors = {}
+        self._own: set[str] = set()
+
+    def add(self, report: Tensors) -> None:
+        """Add each of the report's tensors to the one of that name."""
+        for name, value in report.items():
+            if name in self._own:
+                self.tensors[name].add_(value)
+            elif name in self.tensors:
+                self.tensors[name] = self.tensors[name] + value
+                self._own.add(name)
+            else:
+                self.tensors[name] = value
 
 
 def _stack(total: Tensors, report: Tensors, place: int, clients: int) -> None:
@@ -111,7 +130,7 @@ def take_turn(
     client, server, own_memory = _meet(objective, settings, turn, state, memory)
     report, own_memory = algorithm.local(client, server, own_memory)
     shared, private = separated(PRIVATE, client.snapshot(with_optimizer=True))
-    averaged = {name: value * turn.share for name, value in shared.items() if name != "weights"}
+    averaged = {name: value.mul_(turn.share) for name, value in shared.items() if name != "weights"}
     report = report | prefixed(CARRIED, averaged)
     own_memory = own_memory | prefixed(CARRIED, private)
     require_finite(own_memory, f"round {turn.round}, client {turn.client}: its memory")

@@ -17,7 +17,7 @@ from ..training.client import Turn
 from ..training.inputs import Inputs
 from ..training.network import Network
 from ..training.objective import RowsObjective
-from ..training.rounds import add_to, model_of, personal_model, require_finite, take_turn
+from ..training.rounds import Sum, model_of, personal_model, require_finite, take_turn
 from .lanes import Lanes
 
 _resident: dict[str, Lanes] = {}
@@ -55,15 +55,14 @@ def train(job: Job, turns: Sequence[Turn], state: Tensors, *inputs: Tensors) -> 
         report, memory = take_turn(job.algorithm, objective, job.settings, turn, given, memory)
         return _apart(job, report), _apart(job, memory), objective.rows_trained
 
-    total: Tensors = {}
-    memories, rows_trained = [], 0
+    total, memories, rows_trained = Sum(), [], 0
     with _lanes(job) as lanes:
         shared = _on_device(job, state)
         for report, memory, rows in lanes.map(take, turns, inputs[::2], inputs[1::2]):
-            add_to(total, report)
+            total.add(report)
             memories.append(memory)
             rows_trained += rows
-    return [total, {"rows": torch.tensor(rows_trained)}, *memories]
+    return [total.tensors, {"rows": torch.tensor(rows_trained)}, *memories]
 
 
 def answer(
