@@ -38,7 +38,10 @@ def test_exchange():
 
 
 def test_own_algorithm():
-    result = run("docs/algorithms.md")["result"]
+    names = run("docs/algorithms.md")
+    result, personalised = names["result"], names["personalised"]
+    assert personalised["personal"] == {"private_layers": ["1"]}
+    assert personalised["history"][-1]["personal_accuracy"] > 0.8
     assert result["algorithm"] == "signvote" and result["history"][-1]["accuracy"] > 0.8
 
 

@@ -54,10 +54,10 @@ def shared(rows: Sequence[Row]) -> dict[str, str]:
     holders = Counter(name for row in rows for name in row.options)
     found = {}
     for name in option_names(rows):
-        (value, *others) = _values(rows, name)
-        is_partial = holders[name] < len(rows) and name not in ("min_size", *_LAST_RESORT)
-        is_off = all(row.options.get(name, [None])[0] in (None, False) for row in rows)
-        if not others and (name in departing or (is_partial and not is_off)):
+        value, *others = _values(rows, name)
+        is_partial = holders[name] < len(rows) and name != "min_size" and value != spelled(False)
+        is_silent = others or value == spelled(None) or name in _LAST_RESORT
+        if not is_silent and (name in departing or is_partial):
             found[name] = value
     return found
 

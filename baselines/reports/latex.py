@@ -36,7 +36,7 @@ def as_latex(table: Table) -> str:
         r"% needs \usepackage{booktabs}",
         r"\begin{table}",
         r"\centering\small",
-        rf"\caption{{{escaped(table.caption)}}}",
+        rf"\caption{{{escaped(table.caption)}}}\smallskip",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         _line(table.header),
