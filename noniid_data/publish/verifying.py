@@ -81,18 +81,23 @@ def verify(
 
     def check(variant: str, split: str, client: int) -> None:
         file = release.client_file(variant, split, client)
-        schema = file.schema_arrow
         fault = f"{client_path(variant, split, client)}: client {client}"
+        schema = file.schema_arrow
         if manifest.columns is not None and set(schema.names) != columns[variant]:
             raise ReleaseError(f"{fault} has other columns than the manifest lists")
-        # Without the source, only the hash can speak for the other columns.
-        checked = [f.name for f in schema if is_file(f.type) or f.name in assigned]
-        table = file.read(None if contents else checked, use_threads=False)
+        if contents:
+            table = file.read(use_threads=False)
+            expected = contents.table(federations[variant], split, client)
+            if table.equals(expected):  # which leaves nothing to check
+                return
+        else:  # only the hash can speak for the other columns
+            checked = [f.name for f in schema if is_file(f.type) or f.name in assigned]
+            table = file.read(checked, use_threads=False)
         if points_to_paths(table):
             raise ReleaseError(f"{fault} refers to files outside the release")
         _check_assigned(fault, table, manifest, partitions[variant], split, client)
         if contents:
-            _check_columns(fault, table, contents.table(federations[variant], split, client))
+            _check_columns(fault, table, expected)
 
     for_each_file(manifest, check, "verifying")
     return Verified(manifest, regenerated, data is not None)
@@ -163,8 +168,9 @@ def _check_assigned(
     wanted = {"row": indices, "client_id": np.full_like(indices, client)}
     if manifest.label and manifest.task == "classification":
         wanted[manifest.label] = seen_labels(partition, client, split)
+    names = table.column_names
     for column, cells in wanted.items():
-        if column not in table.column_names or not np.array_equal(table[column].to_numpy(), cells):
+        if column not in names or not np.array_equal(table[column].to_numpy(), cells):
             raise ReleaseError(f"{fault} has other values in column {column!r} than were assigned")
 
 

@@ -64,6 +64,7 @@ class Release:
         else:
             raise ValueError(f"{repo} is neither a folder nor a Hub repository's owner/name")
         self._homes = tuple(os.path.join(home, "") for home in _homes(manifest.parent))
+        self._real_folders: dict[str, str] = {}
         try:
             self.manifest = Manifest.from_bytes(manifest.read_bytes(), self.name)
         except ValueError:
@@ -79,13 +80,22 @@ class Release:
         path = self.folder / name if self.folder else self._download(name)
         if not path.is_file():
             raise ReleaseError(f"{name} is missing from {self.name}")
-        if self.folder and not os.path.realpath(path).startswith(self._homes):
+        if self.folder and not self._is_within(path):
             raise ReleaseError(f"{name} links to a file outside {self.name}")
         content = path.read_bytes() if path.stat().st_size == expected.bytes else None
         if content is None or hashlib.sha256(content).hexdigest() != expected.sha256:
             self._forget(path)
             raise ReleaseError(f"{name} in {self.name} is corrupt: its hash is not the manifest's")
         return path, content
+
+    def _is_within(self, path: Path) -> bool:
+        """Thousands of files share a folder, whose links are followed once."""
+        if path.is_symlink():
+            return os.path.realpath(path).startswith(self._homes)
+        folder = os.path.dirname(path)
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.join(os.path.realpath(folder), "")
+        return self._real_folders[folder].startswith(self._homes)
 
     def client_file(self, variant: str, split: str, client: int) -> pq.ParquetFile:
         """The file of one client's rows of one split, from the very bytes that were checked."""

@@ -142,6 +142,8 @@ def take(table: pa.Table, rows: np.ndarray) -> pa.Table:
     if (rows[1:] < rows[:-1]).any():
         return table.take(rows)
     batches = table.to_batches()
+    if len(batches) == 1:
+        return table.take(rows)
     ends = np.cumsum([0, *map(len, batches)])
     cuts = np.searchsorted(rows, ends)
     taken = [
