@@ -49,7 +49,7 @@ def trial_client(
     start = Start(algorithm, settings, inputs.shape, _CLASSES)
     state, memory = first_state(start.model), first_memory(start.model)
     key = f"trial {settings} {inputs.shape} {start.private}"
-    job = tasks.Job(key, algorithm, settings, inputs, _CLASSES, start.private)
+    job = tasks.Job(key, algorithm, settings, inputs, _CLASSES, settings.batch_size, start.private)
 
     def train(x: torch.Tensor) -> object:
         rows = {"x": x, "y": torch.arange(len(x)) % _CLASSES}

@@ -155,7 +155,15 @@ class Experiment:
         if not folder.rounds_done:
             folder.save_state(0, first_state(start.model))
         state = storage.read(folder.state_file(folder.rounds_done))
-        job = Job(self.name, algorithm, settings, data.inputs, data.classes, start.private)
+        job = Job(
+            self.name,
+            algorithm,
+            settings,
+            data.inputs,
+            data.classes,
+            max(data.sizes),
+            start.private,
+        )
         cohort = WorkerCohort(
             job, data, folder, executor, on_progress, start.model, self.eval_every
         )

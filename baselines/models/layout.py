@@ -29,7 +29,7 @@ def gains_from_channels_last(model: nn.Module, example: Tensor) -> bool:
     """Whether the model has convolutions, and gives the same under `ChannelsLast`."""
     if not any(isinstance(layer, nn.Conv2d) for layer in model.modules()):
         return False
-    x = torch.rand_like(example[:2])
+    x = torch.rand_like(example)
     with torch.no_grad():
         usual = model.eval()(x)
         try:

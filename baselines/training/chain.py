@@ -99,11 +99,10 @@ class _Convolution(_Weighted):
         channels, height, width, batch = self._padded_shape
         _, rows, columns, _ = gradient.shape
         patches = self._values.t().mm(gradient.flatten(1))
+        patches = patches.view(channels, *self._kernel, rows, columns, batch)
         # The patches overlap: sum them down the kernel, then across it.
         by_column = gradient.new_zeros(channels, self._kernel[1], height, columns, batch)
-        for tap, part in enumerate(
-            patches.view(channels, *self._kernel, *gradient.shape[1:]).unbind(1)
-        ):
+        for tap, part in enumerate(patches.unbind(1)):
             by_column.narrow(2, tap, rows).add_(part)
         total = gradient.new_zeros(self._padded_shape)
         for tap, part in enumerate(by_column.unbind(1)):

@@ -89,14 +89,15 @@ class Network:
         Afterwards `is_fixed` says whether the model is known to treat every batch alike, with no
         random numbers, and `rows_at_once` how many rows are best scored together.
         """
-        operations = plain_operations(self.model, x)
+        two_rows = x.new_zeros(2, *x.shape[1:])
+        operations = plain_operations(self.model, two_rows)
         self.is_fixed = bool(operations) or isinstance(self.model, FixedOperations)
         if x.is_cuda:
             if self.is_fixed:
                 labels = x.new_zeros(len(x), dtype=torch.int64)
                 self._recorded = RecordedPass(self.gradient, x, labels)
         elif not isinstance(self.model, FixedOperations):
-            if gains_from_channels_last(self.model, x):
+            if gains_from_channels_last(self.model, two_rows):
                 self._layout = ChannelsLast
             chain = Chain(operations) if operations and not self._bfloat16 else None
             if chain and chain.suits(len(x)):

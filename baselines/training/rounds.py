@@ -130,7 +130,7 @@ def take_turn(
     client, server, own_memory = _meet(objective, settings, turn, state, memory)
     report, own_memory = algorithm.local(client, server, own_memory)
     shared, private = separated(PRIVATE, client.snapshot(with_optimizer=True))
-    averaged = {name: value.mul_(turn.share) for name, value in shared.items() if name != "weights"}
+    averaged = {name: value * turn.share for name, value in shared.items() if name != "weights"}
     report = report | prefixed(CARRIED, averaged)
     own_memory = own_memory | prefixed(CARRIED, private)
     require_finite(own_memory, f"round {turn.round}, client {turn.client}: its memory")

@@ -25,13 +25,17 @@ _resident: dict[str, Lanes] = {}
 
 @dataclass(frozen=True)
 class Job:
-    """What stays the same through a run. `private` names the layers that stay on each client."""
+    """What stays the same through a run. `private` names the layers that stay on each client.
+
+    `most_rows` are those of the largest client.
+    """
 
     key: str
     algorithm: Algorithm
     settings: Settings
     inputs: Inputs
     classes: int
+    most_rows: int
     private: tuple[str, ...] = ()
 
     @property
@@ -138,7 +142,8 @@ def _lanes(job: Job) -> Iterator[Lanes]:
     with torch_state(0, settings.threads), on_device(settings.device):
         if job.key not in _resident:
             _resident.clear()
-            example = torch.zeros(settings.batch_size, *shape, device=settings.device)
+            rows = min(settings.batch_size, job.most_rows)
+            example = torch.zeros(rows, *shape, device=settings.device)
             _resident[job.key] = Lanes(build, example, may_overlap=job.is_built_in)
         yield _resident[job.key]
 

@@ -72,3 +72,10 @@ def test_workers_are_kept_unless_they_ran_other_code_of_the_users_or_died():
     assert second != first
     psutil.Process(second).kill()
     assert worker("edited") != second
+
+
+def test_a_batch_size_beyond_every_client_is_a_full_batch(train):
+    found, expected = (
+        train(many(), FedAvg(), model="lenet", batch_size=n)[1] for n in (10**9, 1438)
+    )
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)

@@ -6,6 +6,7 @@ from torch.testing import assert_close
 from torchvision.transforms import functional as transform
 
 from baselines import Client, Settings
+from baselines.models.kernels import AtStrideTwo, ByWinograd
 from baselines.models.lenet import LeNet
 from baselines.models.resnet import ResNet18
 from baselines.training.client import Turn
@@ -58,6 +59,21 @@ def test_outputs_and_gradients_are_torchvisions(channels, size, options):
     gradients = in_stock_layout(ours, gradient, stock)
     for name, parameter in stock.named_parameters():
         assert_close(gradients[name], parameter.grad)
+
+
+@pytest.mark.parametrize("size", range(2, 18))
+@pytest.mark.parametrize(("kind", "stride"), [(ByWinograd, 1), (AtStrideTwo, 2)])
+def test_each_kernel_is_pytorchs_convolution_at_every_size(kind, stride, size):
+    torch.manual_seed(size)
+    x, kernel = (
+        torch.randn(shape, dtype=torch.float64, requires_grad=True)
+        for shape in ((size, size, 3, 4), (3, 3, 4, 5))
+    )
+    ours = kind.apply(x, kernel)
+    theirs = F.conv2d(x.permute(2, 3, 0, 1), kernel.permute(3, 2, 0, 1), None, stride, 1)
+    theirs, gradient = theirs.permute(2, 3, 0, 1), torch.randn_like(ours)
+    assert_close(ours, theirs)
+    assert_close(*(torch.autograd.grad(y, (x, kernel), gradient) for y in (ours, theirs)))
 
 
 def test_only_live_weights_are_held():
