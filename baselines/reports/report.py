@@ -70,6 +70,8 @@ def report_folder(
 
 def _selected(tried: Sequence[Row], view: View) -> tuple[list[Row], Table]:
     rows = select(tried)
+    if not rows:
+        raise ValueError("there are no runs to select among")
     table = table_of(rows, view, tuned_options(tried))
     diverged, runs = sum(row.diverged for row in tried), sum(len(row.seeds) for row in tried)
     if diverged:

@@ -62,6 +62,8 @@ def test_data_models_and_participation_are_compared_and_never_chosen(store, repo
 def test_what_cannot_be_chosen_fairly_is_refused(store, reproduce, tmp_path):
     assert "--validation-fraction" in reproduce(f"--scheme iid {SELECT}", fails=True)
     assert not (tmp_path / "runs").exists()
+    (tmp_path / "runs").mkdir()
+    assert "no runs" in reproduce(f"--report --table 2 {SELECT}", fails=True)
     store("fedavg", {"accuracy": [0.5]}, lr=0.1)
     assert "no validation score" in reproduce(f"--report {SELECT}", fails=True)
     store("fedavg", scores(0.5, 0.5), seed=1, lr=1.0)
