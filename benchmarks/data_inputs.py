@@ -68,8 +68,13 @@ def _write_images(root: Path, count: int, random: np.random.RandomState) -> None
     shape = count + count // 5, 28, 28
     x = random.randint(256, size=shape, dtype=np.uint8) * (random.rand(*shape) < 0.2)
     y = random.randint(10, size=len(x))
-    splits = {"x_train": x[:count], "y_train": y[:count], "x_test": x[count:], "y_test": y[count:]}
-    np.savez(root / "images.npz", **splits)
+    np.savez(
+        root / "images.npz",
+        x_train=x[:count],
+        y_train=y[:count],
+        x_test=x[count:],
+        y_test=y[count:],
+    )
 
     names = [f"{number}.png" for number in range(count)]
     (root / "listed" / "files").mkdir(parents=True)
