@@ -30,8 +30,9 @@ def data() -> list[Case]:
         _beside_peer("fresh process to one MNIST client", "one_client"),
         _beside_peer("fresh process to one client of a release", "one_released_client"),
         _beside_peer("fresh process to one client of a 500,000-row CSV", "one_csv_client", "table"),
-        _beside_peer(
-            "fresh process to one client of a 10,000-column CSV", "one_csv_client", "wide"
+        Case(
+            "fresh process to one client of a 10,000-column CSV",
+            ("our_data.one_csv_client", "wide"),
         ),
         *(
             _beside_peer(f"all {clients:,} clients, {scheme}", "all_clients", scheme, clients)
@@ -55,8 +56,9 @@ def data() -> list[Case]:
 
 def skews() -> list[Case]:
     """A million rows of ten classes, to all 1,000 clients' labels."""
-    beside_peer = ["client_dirichlet", "client_dirichlet-size_skew_1", "iid-size_skew_1"]
+    beside_peer = ["client_dirichlet", "iid-size_skew_1", "iid-local_test_fraction_0.25"]
     alone = [
+        "client_dirichlet-size_skew_1",
         "label_quantity-share_alpha_1",
         "iid-long_tail_100",
         "iid-label_noise_0.4",
@@ -66,7 +68,6 @@ def skews() -> list[Case]:
     ]
     return [
         *(_beside_peer(variant, "skew", variant) for variant in beside_peer),
-        _beside_peer("iid-local_test_fraction_0.25", "skew", "iid-local_test_fraction_0.25"),
         *(Case(variant, ("our_data.skew", variant)) for variant in alone),
     ]
 
