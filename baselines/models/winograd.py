@@ -1,7 +1,7 @@
-"""A padded 3-tap convolution along one axis, in fewer multiplications.
+"""A convolution along one axis, in fewer multiplications.
 
 The result is three small matrices with `y = outputs @ ((taps @ w) * (inputs @ x))`. Applied
-along both axes, they turn a 3x3 convolution into one batch of matrix products over channels
+along both axes, they turn a square convolution into one batch of matrix products over channels
 (Toom-Cook; for networks see Lavin and Gray, "Fast Algorithms for Convolutional Neural
 Networks", 2016).
 """
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-LONGEST_TILE = 7  # rounding error grows with the tile
+MOST_POINTS = 9  # rounding error grows with the tile
 _POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4)
 
 
@@ -19,25 +19,26 @@ class Plan(NamedTuple):
     """The three matrices of y = outputs @ ((taps @ kernel) * (inputs @ x))."""
 
     outputs: np.ndarray  # (pixels, points)
-    taps: np.ndarray  # (points, 3)
+    taps: np.ndarray  # (points, taps)
     inputs: np.ndarray  # (points, pixels)
 
 
-def tiles(size: int) -> list[Plan]:
+def tiles(size: int, taps: int, padding: int) -> list[Plan]:
     """Plans whose results add up to that of an axis of `size` pixels. All have the same `taps`."""
-    if size == 2:  # cheaper the other way round: slide the two pixels along the kernel
+    if (size, taps, padding) == (2, 3, 1):  # cheaper to slide the two pixels along the kernel
         outputs, pixels, kernel = _toom_cook(2, 2)
         return [Plan(outputs[::-1], kernel, pixels)]
-    lengths = range(2, min(size, LONGEST_TILE) + 1)
-    length = min(lengths, key=lambda each: math.ceil(size / each) * (each + 2))
-    tile = _toom_cook(length, 3)
+    side = size + 2 * padding - taps + 1
+    lengths = range(1, MOST_POINTS - taps + 2)
+    length = min(lengths, key=lambda each: math.ceil(side / each) * (each + taps - 1))
+    tile = _toom_cook(length, taps)
     return [
         Plan(
-            np.eye(size, length, -start) @ tile.outputs,
+            np.eye(side, length, -start) @ tile.outputs,
             tile.taps,
-            tile.inputs @ np.eye(length + 2, size, start - 1),
+            tile.inputs @ np.eye(length + taps - 1, size, start - padding),
         )
-        for start in range(0, size, length)
+        for start in range(0, side, length)
     ]
 
 

@@ -15,10 +15,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..models.plain import Operation
+from ..models.tiling import tiling
 
 # Beyond this many values in one layer's patches, PyTorch's own convolution is the faster.
 _LARGEST_PATCHES = 2**22
 _CACHED_VALUES = 2**20
+_TILED_KERNELS, _TILED_CHANNELS = (3, 5), 32
 
 _where_positive = torch.ops.aten.threshold_backward.default
 
@@ -114,6 +116,35 @@ class _Convolution(_Weighted):
         return gradient.flatten(1), self._patches.t()
 
 
+class _TiledConvolution(_Weighted):
+    """With many channels on both sides, Winograd's transforms cost less than they save."""
+
+    def __init__(self, weight: Tensor, size: int, padding: int) -> None:
+        super().__init__(weight)
+        self._channels, taps = weight.shape[:2], weight.shape[2]
+        self._tiling = tiling(size, taps, padding, weight.dtype, weight.device)
+        self._values = self._values.view(-1, taps * taps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        self._weights = self._tiling.taps.mm(self._values.t()).view(-1, *self._channels).mT
+        y, self._spread = self._tiling.forward(x.permute(1, 2, 3, 0), self._weights)
+        self._found: tuple[Tensor, Tensor] | None = None
+        return y.permute(3, 0, 1, 2).contiguous()
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return self._gradients(gradient)[0].permute(3, 0, 1, 2).contiguous()
+
+    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        return self._gradients(gradient)[1].mT.flatten(1).t(), self._tiling.taps
+
+    def _gradients(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        if not self._found:
+            self._found = self._tiling.backward(
+                gradient.permute(1, 2, 3, 0), self._weights, self._spread
+            )
+        return self._found
+
+
 class _ReLU(_Link):
     def forward(self, x: Tensor) -> Tensor:
         self._output = x.relu()
@@ -194,7 +225,7 @@ class Chain:
                 self._links.insert(place, _pooling(each))
             else:
                 weight, bias = each.options["weight"], each.options.get("bias")
-                self._links.append(_Convolution(**each.options) if has_maps else _Dense(weight))
+                self._links.append(_convolution(each) if has_maps else _Dense(weight))
                 if bias is not None:
                     self._links.append(_Bias(bias, has_maps))
         self._weighted = [link for link in self._links if isinstance(link, _Weighted)]
@@ -231,9 +262,27 @@ class Chain:
                     gradient = link.backward(at_output)
                 if link is wanted[-1]:
                     last = wanted.pop()
-                    places[last.key].addmm_(*last.factors(at_output), beta=keep, alpha=scale / rows)
+                    left, right = last.factors(at_output)
+                    place = places[last.key].view(-1, right.shape[1])
+                    place.addmm_(left, right, beta=keep, alpha=scale / rows)
                     if not wanted:
                         return
+
+
+def _convolution(operation: Operation) -> _Link:
+    weight, (_, height, width) = operation.options["weight"], operation.input_shape
+    outputs, inputs, down, across = weight.shape
+    side, other_side = operation.output_shape[1:]
+    is_square = height == width and down == across and side == other_side
+    padding = (side - height + down - 1) // 2
+    if (
+        is_square
+        and down in _TILED_KERNELS
+        and padding < down
+        and min(inputs, outputs) >= _TILED_CHANNELS
+    ):
+        return _TiledConvolution(weight, height, padding)
+    return _Convolution(**operation.options)
 
 
 def _pooling(operation: Operation) -> _Link:

@@ -39,10 +39,20 @@ def random_chain(seed):
     return nn.Sequential(*layers, nn.Linear(width, 4)).double(), shape
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_a_random_chain_has_autograds_outputs_gradients_and_steps(seed):
+def wide_chain(seed):
+    draw = random.Random(seed)
+    side, kernel = draw.randint(5, 12), draw.choice([3, 5])
+    layers = [nn.Conv2d(32, 32, kernel, padding=draw.randint(0, 2)), nn.ReLU()]
+    layers += nn.Conv2d(32, 33, 3, padding=1), nn.Flatten()
+    width = nn.Sequential(*layers)(torch.zeros(1, 32, side, side)).shape[1]
+    return nn.Sequential(*layers, nn.Linear(width, 4)).double(), (32, side, side)
+
+
+@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("chain", [random_chain, wide_chain])
+def test_a_random_chain_has_autograds_outputs_gradients_and_steps(chain, seed):
     torch.manual_seed(seed)
-    model, shape = random_chain(seed)
+    model, shape = chain(seed)
     rows = 1 + seed % 6
     # Rounded, so that a pooling window often has a tie.
     x, y = torch.randn(rows, *shape).double().round(), torch.randint(4, (rows,))
