@@ -1,5 +1,8 @@
 """What a column of text holds. Arrow reads the numbers, and a column is judged by itself alone."""
 
+import re
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +14,13 @@ _DAY = r"\d{4}[-./]\d\d?[-./]\d\d?|\d\d?[-./]\w{1,3}[-./](\d\d|\d{4})"
 _DATE = rf"^(({_DAY})([ T]\d.*)?|\d\d?:\d\d(:\d\d)?)$"
 _NUMBER_LIKE = r"^[-+\x{2212}\x{2013}($€£<> ]*[.,]?\d[\d.,' \x{a0}\x{202f}]*[- %)$€£]*$"
 _THOUSANDS = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)$"
+_NUMERIC = re.compile(r"\d|inf|nan")
+
+
+@cache
+def _constant(value: str | tuple[str, ...] | None) -> pa.Scalar | pa.Array:
+    """On a wide table, converting these for each column would cost more than the work."""
+    return pa.array(value) if isinstance(value, tuple) else pa.scalar(value, pa.string())
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -21,16 +31,25 @@ def is_text(kind: pa.DataType) -> bool:
 def trimmed(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Without spaces around cells, and with empty cells null."""
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.equal(text, ""), None, text)
+    return pc.if_else(pc.equal(text, _constant("")), _constant(None), text)
 
 
 def _without_gaps(text: pa.ChunkedArray) -> pa.ChunkedArray:
     text = pc.utf8_trim_whitespace(text)
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(MISSING_MARKS)), None, text)
+    is_gap = pc.is_in(pc.ascii_lower(text), _constant(MISSING_MARKS))
+    return pc.if_else(is_gap, _constant(None), text)
+
+
+def _first_word(text: pa.ChunkedArray) -> str | None:
+    """The first cell, if it has no digit and is no gap. One word rules out a column of numbers."""
+    cell = (text[0].as_py() or "").strip().lower() if len(text) else ""
+    return None if cell in MISSING_MARKS or _NUMERIC.search(cell) else cell
 
 
 def as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The column as numbers, if it can be read so in just one way. Codes such as 007 are text."""
+    if _first_word(text):
+        return None
     numbers = _cast(text, pa.float64())
     if numbers is None:
         text = _without_gaps(text)
@@ -55,13 +74,15 @@ def as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def as_booleans(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """The column as booleans, if it spells true and false."""
+    if _first_word(text) not in (None, "true", "false"):
+        return None
     spelled = _cast(_without_gaps(text), pa.bool_())
     return None if spelled is None or spelled.null_count == len(spelled) else spelled
 
 
 def holds_dates(values: pa.Array) -> bool:
     """Whether all that is there is dates or times of day."""
-    return _all(_without_gaps(values), _DATE)
+    return not _first_word(values) and _all(_without_gaps(values), _DATE)
 
 
 def stray_cell(text: pa.ChunkedArray) -> int | None:
