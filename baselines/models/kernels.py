@@ -72,11 +72,9 @@ _Area = tuple[slice, slice]
 def _taps(size: int) -> Iterator[tuple[tuple[int, int], int, _Area, _Area]]:
     """Each tap, the phase of pixels that it reads, the area of that phase, and the outputs'."""
     side, odd = (size + 1) // 2, size // 2
-    along_an_axis = (
-        (1, slice(side - 1), slice(1, side)),
-        (0, slice(side), slice(side)),
-        (1, slice(odd), slice(odd)),
-    )
-    for (row, down), (column, across) in product(enumerate(along_an_axis), repeat=2):
-        phase, read, written = zip(down, across, strict=True)
-        yield (row, column), _PHASES.index(phase), read, written
+    phases = 1, 0, 1
+    read = slice(side - 1), slice(side), slice(odd)
+    written = slice(1, side), slice(side), slice(odd)
+    for row, column in product(range(3), repeat=2):
+        phase = _PHASES.index((phases[row], phases[column]))
+        yield (row, column), phase, (read[row], read[column]), (written[row], written[column])

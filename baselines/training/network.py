@@ -12,7 +12,7 @@ from ..core.storage import Tensors
 from ..models.architecture import FixedOperations, SquaresGradients
 from ..models.layout import ChannelsLast, gains_from_channels_last
 from ..models.plain import plain_operations
-from .chain import Chain, Places
+from .chain import Chain, Route
 from .model_state import PRIVATE, whole
 from .recording import RecordedPass
 
@@ -102,8 +102,8 @@ class Network:
             chain = Chain(operations) if operations and not self._bfloat16 else None
             if chain and chain.suits(len(x)):
                 self._chain, self.rows_at_once = chain, chain.rows_at_once
-                self._weight_places = self._places(self.weights)
-                self._gradient_places = self._places(self._gradient)
+                self._to_weights = self._routes(chain, self.weights)
+                self._to_gradient = self._routes(chain, self._gradient)
 
     def statistics(self) -> Tensor:
         """BatchNorm's running statistics, and any other buffers, as one vector."""
@@ -147,7 +147,7 @@ class Network:
         With `only`, "shared" or "private", the other part of that vector means nothing.
         """
         if self._chain and not penalty:
-            self._chain.add_gradient(x, y, self._gradient_places[only], keep=0, scale=1)
+            self._chain.add_gradient(x, y, self._to_gradient[only], keep=0, scale=1)
         elif self._recorded and training and not penalty and self._recorded.fits(x):
             self._recorded(x, y)
         else:
@@ -158,7 +158,7 @@ class Network:
     def descend(self, x: Tensor, y: Tensor, rate: float, only: str | None = None) -> None:
         """Take one step of plain SGD, on all the weights or `only` on one part."""
         if self._chain:
-            self._chain.add_gradient(x, y, self._weight_places[only], keep=1, scale=-rate)
+            self._chain.add_gradient(x, y, self._to_weights[only], keep=1, scale=-rate)
         elif x.is_cuda:
             span = self._spans[only]
             self.weights[span].sub_(self.gradient(x, y, only=only)[span], alpha=rate)
@@ -224,15 +224,12 @@ class Network:
                 loss = F.cross_entropy(self.model(x), y)
         return torch.autograd.grad(loss, self._parts[only], materialize_grads=True)
 
-    def _places(self, vector: Tensor) -> dict[str | None, Places]:
-        """For each part of the weights, its parameters' places in a vector like theirs."""
+    def _routes(self, chain: Chain, vector: Tensor) -> dict[str | None, Route]:
+        """For each part of the weights, the way to its places in a vector like theirs."""
         pieces = vector.split([each.numel() for each in self._parameters])
-        places = {
-            id(each): piece.view(len(each), -1)
-            for each, piece in zip(self._parameters, pieces, strict=True)
-        }
+        places = dict(zip(map(id, self._parameters), pieces, strict=True))
         return {
-            part: {id(each): places[id(each)] for each in parameters}
+            part: chain.route({id(each): places[id(each)] for each in parameters})
             for part, parameters in self._parts.items()
         }
 

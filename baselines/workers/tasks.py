@@ -149,7 +149,8 @@ def _lanes(job: Job) -> Iterator[Lanes]:
 
 
 def _on_device(job: Job, tensors: Tensors) -> Tensors:
-    return {name: value.to(job.settings.device) for name, value in tensors.items()}
+    device = job.settings.device
+    return tensors if device == "cpu" else {k: value.to(device) for k, value in tensors.items()}
 
 
 def _apart(job: Job, tensors: Tensors) -> Tensors:
