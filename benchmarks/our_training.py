@@ -11,6 +11,7 @@ from baselines import ALGORITHMS, Settings, run
 from baselines.core import machine
 from baselines.experiment.running import Experiment
 from baselines.workers.executors import LocalExecutor
+from baselines.workers.reuse import local_workers
 from noniid_data import Federation, load_federation
 
 from .fixtures import arrays
@@ -31,7 +32,7 @@ def whole_rounds(
     """The seconds from each FedAvg round's checkpoint to the next's."""
     settings, ends = Settings(**options), []
     workers = machine.default_workers(settings.device)
-    with tempfile.TemporaryDirectory(dir=work) as out, LocalExecutor(workers) as pool:
+    with tempfile.TemporaryDirectory(dir=work) as out, local_workers(workers) as pool:
         described = pool.describe(settings.device)
         experiment = Experiment(federation, ALGORITHMS["fedavg"](), settings, described)
         experiment.run(rounds, Path(out), pool, on_round=lambda _: ends.append(perf_counter()))

@@ -9,7 +9,7 @@ from .partitions.recipe import Recipe
 from .schemes import PAPER_SCHEMES
 from .sources.catalogue import CATALOGUE
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "CATALOGUE",
     "PAPER_SCHEMES",

@@ -24,9 +24,10 @@ def posterior_delta(x: Tensor, samples: Tensor, rho: float) -> Tensor:
     centred, error = samples - mean, x - mean
 
     def solve(gram: Tensor, vector: Tensor) -> Tensor:
-        identity = torch.eye(len(gram), dtype=torch.float64, device=x.device)
-        solution: Tensor = torch.linalg.solve(identity + rho * gram.double(), vector.double())
-        return solution.to(x.dtype)
+        # On the CPU: the system is tiny, and PyTorch's GPU solver cannot start in two threads.
+        system = torch.eye(len(gram), dtype=torch.float64) + rho * gram.cpu().double()
+        solution: Tensor = torch.linalg.solve(system, vector.cpu().double())
+        return solution.to(x)
 
     if dimension < count:
         shrunk = solve(centred.T @ centred, error)

@@ -61,5 +61,6 @@ class GroupNorm(Norm):
 
     def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         samples = swap_axes(x).contiguous(memory_format=torch.channels_last)
-        normal = swap_axes(F.group_norm(samples, GROUPS, weight, bias))
+        # On a GPU, autocast would leave the maps in float32.
+        normal = swap_axes(F.group_norm(samples, GROUPS, weight, bias).to(x.dtype))
         return normal.contiguous() if x.is_contiguous() else normal
