@@ -135,9 +135,9 @@ def _build(
     shape: tuple[int, ...], classes: int, settings: Settings, group_norm: bool = False
 ) -> nn.Module:
     channels, size, _ = shape
-    # Winograd's larger tiles need float32's digits, and GPUs have their own such kernels.
-    plain = settings.device == "cpu" and settings.precision == "float32"
-    return ResNet18(channels, size, classes, group_norm, 16 if plain else 2)
+    # On larger maps, bfloat16's small tiles lose to PyTorch's kernel. GPUs have their own tiles.
+    on_cpu = 16 if settings.precision == "float32" else 4
+    return ResNet18(channels, size, classes, group_norm, on_cpu if settings.device == "cpu" else 2)
 
 
 RESNET18 = Architecture("resnet18", _build, image_side=64, prefers_bfloat16=True)

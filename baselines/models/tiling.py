@@ -51,7 +51,9 @@ class Tiling:
     """
 
     def __init__(self, size: int, taps: int, padding: int, like: Tensor) -> None:
-        parts = tiles(size, taps, padding)
+        # Rounding error grows with the tile: 6 points would double that of bfloat16's logits.
+        most_points = 4 if like.dtype == torch.bfloat16 else 9
+        parts = tiles(size, taps, padding, most_points)
         self._size, self._side = size, len(parts[0].outputs)
         # Along a row, each point's tiles lie side by side: they meet the same weights.
         inputs = np.stack([part.inputs for part in parts], axis=1).reshape(-1, size)

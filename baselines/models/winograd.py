@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_POINTS = 9  # rounding error grows with the tile
 _POINTS = (0, 1, -1, 2, -2, 1 / 2, -1 / 2, 4)
 
 
@@ -23,13 +22,13 @@ class Plan(NamedTuple):
     inputs: np.ndarray  # (points, pixels)
 
 
-def tiles(size: int, taps: int, padding: int) -> list[Plan]:
+def tiles(size: int, taps: int, padding: int, most_points: int) -> list[Plan]:
     """Plans whose results add up to that of an axis of `size` pixels. All have the same `taps`."""
     if (size, taps, padding) == (2, 3, 1):  # cheaper to slide the two pixels along the kernel
         outputs, pixels, kernel = _toom_cook(2, 2)
         return [Plan(outputs[::-1], kernel, pixels)]
     side = size + 2 * padding - taps + 1
-    lengths = range(1, MOST_POINTS - taps + 2)
+    lengths = range(1, most_points - taps + 2)
     length = min(lengths, key=lambda each: math.ceil(side / each) * (each + taps - 1))
     tile = _toom_cook(length, taps)
     return [

@@ -76,6 +76,15 @@ def test_each_kernel_is_pytorchs_convolution_at_every_size(kind, stride, size):
     assert_close(*(torch.autograd.grad(y, (x, kernel), gradient) for y in (ours, theirs)))
 
 
+@pytest.mark.parametrize("size", [2, 3, 4])
+def test_winograd_in_bfloat16_loses_only_a_few_roundings(size):
+    torch.manual_seed(size)
+    x, kernel = torch.randn(size, size, 8, 64).bfloat16(), torch.randn(3, 3, 64, 8).bfloat16()
+    exact = F.conv2d(x.double().permute(2, 3, 0, 1), kernel.double().permute(3, 2, 0, 1), padding=1)
+    error = ByWinograd.apply(x, kernel).permute(2, 3, 0, 1) - exact
+    assert error.norm() / exact.norm() < 2 * 2**-8
+
+
 def test_only_live_weights_are_held():
     assert len(Network(ResNet18(1, 28, 10)).weights) == 4_228_554
 
@@ -100,7 +109,7 @@ def test_adam_steps_are_torchvisions_and_the_export_loads():
 
 
 @pytest.mark.parametrize(
-    ("precision", "matrix_size", "least"), [("float32", 16, 0.999), ("bfloat16", 2, 0.8)]
+    ("precision", "matrix_size", "least"), [("float32", 16, 0.999), ("bfloat16", 4, 0.8)]
 )
 def test_lower_precisions_point_the_same_way(precision, matrix_size, least):
     ours, _, _, _ = pair(1, 28, matrix_size=matrix_size)
