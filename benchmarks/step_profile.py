@@ -1,7 +1,9 @@
 """Where a training step's time goes, beside the time that its arithmetic alone would take."""
 
+import math
 from collections import Counter
 from time import perf_counter
+from typing import Any
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -17,6 +19,16 @@ _STEPS = 20
 _KINDS = {"mm": "matrix products", "conv": "convolutions", "norm": "BatchNorm", "adam": "Adam"}
 
 
+def _product_flops(added: torch.Size, left: torch.Size, right: torch.Size, **_: Any) -> int:
+    return 2 * math.prod(left) * right[-1]
+
+
+# PyTorch's counter does not know these.
+_IN_PLACE = dict.fromkeys(
+    (torch.ops.aten.addmm_, torch.ops.aten.baddbmm_, torch.ops.aten.addbmm_), _product_flops
+)
+
+
 def print_profile(stored: tuple[int, int, int]) -> None:
     settings = with_defaults(Settings(), "", stored, FedAvg(), machine.describe("cpu")["hardware"])
     shape = input_shape(stored, settings)
@@ -27,7 +39,7 @@ def print_profile(stored: tuple[int, int, int]) -> None:
         rows = steps * settings.batch_size
         train_on(torch.randint(256, (rows, *stored[1:], stored[0]), dtype=torch.uint8))
 
-    with FlopCounterMode(display=False) as counter:
+    with FlopCounterMode(display=False, custom_mapping=_IN_PLACE) as counter:
         train(1)
     train(2)
     with torch.profiler.profile() as profile:
