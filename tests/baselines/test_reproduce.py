@@ -198,7 +198,8 @@ def test_only_the_catalogues_data_is_compared_with_the_paper():
     (row,) = compare([made_up("fedavg", 0.9, rounds=10) | {"in_catalogue": False}])
     assert row.figure is None
 
-    of_format_1 = read_results(Path(__file__).parents[2] / "results")
+    shipped = read_results(Path(__file__).parents[2] / "results")
+    of_format_1 = [run for run in shipped if run["format_version"] == 1]
     assert {row.cell.dataset for row in compare(of_format_1) if row.figure} == {"mnist"}
     for run in of_format_1:
         run["data"]["source_digest"] = "a user's own file named mnist"
