@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 Tensors = dict[str, Tensor]
+_LEAST_MAPPED_BYTES = 2**22  # a smaller file is sooner copied
 
 
 def write(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) -> None:
@@ -26,9 +29,26 @@ def write(path: Path, tensors: Tensors, metadata: dict[str, str] | None = None) 
 
 
 def read(path: Path) -> Tensors:
-    """The file's tensors, copied: Windows cannot delete or replace a file while it is mapped."""
+    """A copy of the file's tensors."""
+    return _load(path, "pread")
+
+
+@contextmanager
+def borrowed(path: Path) -> Iterator[Tensors]:
+    """The file's tensors, for the length of the block. A large file is mapped, and not copied.
+
+    Keep none of them: Windows cannot delete or replace a file while it is mapped.
+    """
+    tensors = _load(path, "mmap" if path.stat().st_size >= _LEAST_MAPPED_BYTES else "pread")
     try:
-        return safetensors.torch.load_file(path, backend="pread")
+        yield tensors
+    finally:
+        tensors.clear()
+
+
+def _load(path: Path, backend: str) -> Tensors:
+    try:
+        return safetensors.torch.load_file(path, backend=backend)
     except SafetensorError as error:
         raise OSError(f"{path} is damaged: {error}") from error
 

@@ -73,7 +73,8 @@ class WorkerCohort:
                     folder.keep_memory(turn.round, turn.client, memory)
                 else:
                     folder.memories.pop(turn.client, None)
-            yield storage.read(total)
+            with storage.borrowed(total) as report:
+                yield report
             self._on_client(sum(turn.share for turn in group))
 
     def answers(

@@ -42,7 +42,10 @@ class Cohort(Protocol):
     sizes: Sequence[int]
 
     def train(self, state: Tensors, turns: Sequence[Turn]) -> Iterator[Tensors]:
-        """The turns' reports in order. Unless they are stacked, neighbours may come summed."""
+        """The turns' reports in order, each lent until the next is asked for.
+
+        Unless they are stacked, neighbours may come summed.
+        """
 
 
 def federate(
@@ -51,7 +54,7 @@ def federate(
     """Run `rounds` from `state`, and yield each. Raises DivergedError on a NaN or an infinity."""
     for number in rounds:
         turns = choose_turns(cohort.sizes, settings, number)
-        total = Sum()
+        total = Sum(may_keep=False)
         for place, report in enumerate(cohort.train(state, turns)):
             summed = report
             if algorithm.stacks_reports:
@@ -73,10 +76,11 @@ def federate(
 
 
 class Sum:
-    """Reports added up by name, in `tensors`. A report is neither changed nor needlessly copied."""
+    """Reports added up by name, in `tensors`. With `may_keep`, a lone report is not copied."""
 
-    def __init__(self) -> None:
+    def __init__(self, may_keep: bool) -> None:
         self.tensors: Tensors = {}
+        self._may_keep = may_keep
         self._own: set[str] = set()
 
     def add(self, report: Tensors) -> None:
@@ -87,8 +91,11 @@ class Sum:
             elif name in self.tensors:
                 self.tensors[name] = self.tensors[name] + value
                 self._own.add(name)
-            else:
+            elif self._may_keep:
                 self.tensors[name] = value
+            else:
+                self.tensors[name] = value.clone()
+                self._own.add(name)
 
 
 def _stack(total: Tensors, report: Tensors, place: int, clients: int) -> None:

@@ -6,7 +6,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -31,7 +31,7 @@ class WorkerError(RuntimeError):
 class Call:
     """`function(*arguments, *tensors of each input)`, with its results written to `outputs`.
 
-    A result with no tensors leaves no file.
+    The function only borrows its inputs. A result with no tensors leaves no file.
     """
 
     function: Callable[..., list[Tensors]]
@@ -42,12 +42,14 @@ class Call:
 
     def run(self) -> None:
         """Read the inputs, call the function and write the outputs, in this process."""
-        tensors = [storage.read(path) if path else {} for path in self.inputs]
-        for path, result in zip(
-            self.outputs, self.function(*self.arguments, *tensors), strict=True
-        ):
-            if result:
-                storage.write(path, result)
+        with ExitStack() as files:
+            tensors = [
+                files.enter_context(storage.borrowed(path)) if path else {} for path in self.inputs
+            ]
+            results = self.function(*self.arguments, *tensors)
+            for path, result in zip(self.outputs, results, strict=True):
+                if result:
+                    storage.write(path, result)
 
 
 class Executor(ABC):

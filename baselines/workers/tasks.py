@@ -59,7 +59,7 @@ def train(job: Job, turns: Sequence[Turn], state: Tensors, *inputs: Tensors) -> 
         report, memory = take_turn(job.algorithm, objective, job.settings, turn, given, memory)
         return _apart(job, report), _apart(job, memory), objective.rows_trained
 
-    total, memories, rows_trained = Sum(), [], 0
+    total, memories, rows_trained = Sum(may_keep=True), [], 0
     with _lanes(job) as lanes:
         shared = _on_device(job, state)
         for report, memory, rows in lanes.map(take, turns, inputs[::2], inputs[1::2]):
