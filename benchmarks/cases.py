@@ -109,7 +109,7 @@ def small(device: str = "cpu") -> list[Case]:
             ),
         )
         for clients in (1000, 100)
-        for model in ("mlp", "lenet", "cnn", "own", "own with dropout")
+        for model in ("mlp", "lenet", "cnn", "own", "own with dropout", "own with BatchNorm")
     ]
 
 
@@ -129,7 +129,7 @@ def gpu() -> list[Case]:
         for side in (28, 64)
         for precision in ("bfloat16", "float32")
     ]
-    return resnets + small("cuda")[:5]
+    return resnets + [case for case in small("cuda") if "1,000" in case.title]
 
 
 def algorithms() -> list[Case]:

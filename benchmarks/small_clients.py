@@ -37,8 +37,6 @@ class Own(nn.Module):
 
 
 class OwnWithDropout(Own):
-    """No plain chain, so it goes through autograd."""
-
     def forward(self, x: Tensor) -> Tensor:
         x = F.max_pool2d(F.relu(self.first(x)), 2)
         x = F.max_pool2d(F.relu(self.second(x)), 2)
@@ -46,7 +44,16 @@ class OwnWithDropout(Own):
         return self.head(F.dropout(x, 0.5, self.training))
 
 
-OWN = {"own": Own, "own with dropout": OwnWithDropout}
+class OwnWithBatchNorm(Own):
+    """No plain chain, so it goes through autograd."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = nn.Sequential(self.first, nn.BatchNorm2d(16))
+        self.second = nn.Sequential(self.second, nn.BatchNorm2d(32))
+
+
+OWN = {"own": Own, "own with dropout": OwnWithDropout, "own with BatchNorm": OwnWithBatchNorm}
 
 
 def ours(work: str, model: str, clients: int, device: str) -> float:
@@ -93,7 +100,9 @@ def stock(work: str, name: str, clients: int, device: str, all_threads: bool) ->
         for _ in range(4):
             started = perf_counter()
             chosen = random.choice(clients, round(_FRACTION * clients), replace=False)
-            total = {key: torch.zeros_like(value) for key, value in state.items()}
+            total = {
+                key: torch.zeros_like(value, dtype=torch.float32) for key, value in state.items()
+            }
             model.train()
             for own_x, own_y in (shares[k] for k in chosen):
                 model.load_state_dict(state)

@@ -1,7 +1,7 @@
-"""Recognising a model that is a plain chain of dense layers, convolutions, ReLU and max-pooling.
+"""Recognising a plain chain: dense layers, convolutions, ReLU, max-pooling, dropout, log-softmax.
 
-Such a model does the same to every batch, so it can be run without calling its `forward`. One
-traced call shows the operations, and its code shows that no other call could differ.
+Such a model does the same to every batch, so it can be run without calling its `forward`. A traced
+call in each mode shows the operations, and its code shows that no other call could differ.
 """
 
 import dis
@@ -14,10 +14,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-_STOCK = (nn.Sequential, nn.Linear, nn.Conv2d, nn.ReLU, nn.MaxPool2d, nn.Flatten, nn.Identity)
+DROPOUTS = ("dropout", "dropout2d")
+_STOCK = (
+    *(nn.Sequential, nn.Linear, nn.Conv2d, nn.ReLU, nn.MaxPool2d, nn.Flatten, nn.Identity),
+    *(nn.Dropout, nn.Dropout2d, nn.LogSoftmax),
+)
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _KINDS = {
-    **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d")},
+    **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d", "log_softmax", *DROPOUTS)},
     **dict.fromkeys(("flatten", "view", "reshape"), "flatten"),
 }
 _HARMLESS = {*_KINDS, "functional", "size", "shape"}
@@ -35,23 +39,47 @@ class Operation:
 
 
 def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | None:
-    """What `model` does to batches like `example`, or None if it is no plain chain."""
+    """What `model` does to training batches like `example`, or None if it is no plain chain.
+
+    In eval mode it does the same, without any dropout.
+    """
     if not all(map(_is_predictable, model.modules())):
         return None
-    with torch.no_grad(), _Trace(example) as trace:
-        output = model(example)
-    if not trace.is_chain or output is not trace.last or output.ndim != 2:
+    operations, in_eval = (_traced(model, example, training) for training in (True, False))
+    if not operations or not in_eval or _outline(operations) != _outline(in_eval):
+        return None
+    if any(each.kind == "log_softmax" for each in operations[:-1]):
         return None
     used = [
         tensor
-        for each in trace.operations
+        for each in operations
         for tensor in (each.options.get("weight"), each.options.get("bias"))
         if tensor is not None
     ]
     trained = [each for each in model.parameters() if each.requires_grad]
     if any(each._backward_hooks for each in trained):
         return None
-    return trace.operations if sorted(map(id, used)) == sorted(map(id, trained)) else None
+    return operations if sorted(map(id, used)) == sorted(map(id, trained)) else None
+
+
+def _traced(model: nn.Module, example: Tensor, training: bool) -> list[Operation] | None:
+    was_training = model.training
+    model.train(training)
+    with torch.no_grad(), _Trace(example) as trace:
+        output = model(example)
+    model.train(was_training)
+    dropouts = [each for each in trace.operations if each.kind in DROPOUTS]
+    follows_mode = all(each.options.pop("training", None) is training for each in dropouts)
+    is_chain = trace.is_chain and output is trace.last and output.ndim == 2
+    return trace.operations if is_chain and follows_mode else None
+
+
+def _outline(operations: list[Operation]) -> list[object]:
+    """The operations, in a form that can be compared."""
+    return [
+        (each.kind, {k: id(v) if isinstance(v, Tensor) else v for k, v in each.options.items()})
+        for each in operations
+    ]
 
 
 def _is_predictable(module: nn.Module) -> bool:
@@ -73,7 +101,7 @@ def _is_predictable(module: nn.Module) -> bool:
             named = kind.forward.__globals__.get(step.argval)
             if not any(named is library for library in (torch, F, nn)):
                 return False
-        elif step.opcode in dis.hasname:
+        elif step.opcode in dis.hasname and step.argval != "training":
             if hasattr(module, step.argval):
                 if not isinstance(getattr(module, step.argval), nn.Module):
                     return False
@@ -110,6 +138,7 @@ _ARGUMENTS = {
     "linear": ("weight", "bias"),
     "conv2d": ("weight", "bias", "stride", "padding", "dilation", "groups"),
     "max_pool2d": ("kernel_size", "stride", "padding", "dilation", "ceil_mode"),
+    "log_softmax": ("dim",),
 }
 
 
@@ -122,6 +151,10 @@ def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Ten
     if kind == "conv2d":
         is_dense = is_one("stride") and is_one("dilation") and is_one("groups")
         return before.ndim == 4 and is_dense and not isinstance(options.get("padding"), str)
-    if kind == "max_pool2d":
+    if kind in ("max_pool2d", "dropout2d"):
         return before.ndim == 4
-    return kind == "relu" or (after.ndim == 2 and (kind == "flatten" or before.ndim == 2))
+    if kind == "log_softmax":
+        return options.get("dim") in (1, -1)
+    if kind in ("relu", "dropout"):
+        return True
+    return after.ndim == 2 and (kind == "flatten" or before.ndim == 2)

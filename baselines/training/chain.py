@@ -10,14 +10,16 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from ..models.plain import Operation
+from ..models.plain import DROPOUTS, Operation
 from .links import (
     Bias,
     Convolution,
     Dense,
+    Dropout,
     Flatten,
     Halve,
     Link,
+    LogSoftmax,
     MaxPool,
     ReLU,
     TiledConvolution,
@@ -40,7 +42,7 @@ class Chain:
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._links: list[Link] = []
         self._takes_maps = has_maps = any(
-            each.kind in ("conv2d", "max_pool2d") for each in operations
+            each.kind in ("conv2d", "max_pool2d", "dropout2d") for each in operations
         )
         for each in operations:
             if each.kind == "flatten":
@@ -49,6 +51,10 @@ class Chain:
                 has_maps = False
             elif each.kind == "relu":
                 self._links.append(ReLU())
+            elif each.kind in DROPOUTS:
+                self._links.append(Dropout(each.options["p"], each.kind == "dropout2d"))
+            elif each.kind == "log_softmax":
+                self._links.append(LogSoftmax())
             elif each.kind == "max_pool2d":
                 # Pooling before a bias and a ReLU gives the same from a quarter of the work.
                 place = len(self._links)
@@ -60,6 +66,7 @@ class Chain:
                 self._links.append(_convolution(each) if has_maps else Dense(weight))
                 if bias is not None:
                     self._links.append(Bias(bias, has_maps))
+        self._dropouts = [link for link in self._links if isinstance(link, Dropout)]
         self._row_values = max(map(_values_a_row, operations))
         self.rows_at_once = max(1, _CACHED_VALUES // self._row_values)
 
@@ -68,11 +75,13 @@ class Chain:
         return batch_size * self._row_values <= _LARGEST_PATCHES
 
     def logits(self, x: Tensor) -> Tensor:
-        """The model's output for a batch."""
+        """The model's output for a batch, in eval mode."""
         with torch.inference_mode():
-            return self._forward(x)
+            return self._forward(x, training=False)
 
-    def _forward(self, x: Tensor) -> Tensor:
+    def _forward(self, x: Tensor, training: bool) -> Tensor:
+        for dropout in self._dropouts:
+            dropout.is_on = training
         x = x.permute(1, 2, 3, 0) if self._takes_maps else x.flatten(1)
         for link in self._links:
             x = link.forward(x)
@@ -90,13 +99,15 @@ class Chain:
             route.pop()
         return route
 
-    def add_gradient(self, x: Tensor, y: Tensor, route: Route, keep: int, scale: float) -> None:
+    def add_gradient(
+        self, x: Tensor, y: Tensor, training: bool, route: Route, keep: int, scale: float
+    ) -> None:
         """Make each place `keep` times itself, plus `scale` times the mean loss's gradient.
 
         A place may be the parameter itself.
         """
         with torch.inference_mode():
-            gradient, rows = self._forward(x).softmax(1), y.shape[0]
+            gradient, rows = self._forward(x, training).softmax(1), y.shape[0]
             gradient.scatter_add_(1, y.unsqueeze(1), filled((rows, 1), -1, gradient.dtype))
             for link, place in route:
                 at_output = gradient

@@ -157,6 +157,36 @@ class ReLU(Link):
         return passed
 
 
+class Dropout(Link):
+    """It draws what PyTorch's would. With `whole_maps`, it drops channels and not pixels."""
+
+    def __init__(self, share: float, whole_maps: bool) -> None:
+        self.is_on = False
+        self._share, self._whole_maps = share, whole_maps
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.is_on:
+            return x
+        *row, batch = x.shape if x.ndim == 4 else x.shape[::-1]
+        shape = (batch, row[0], 1, 1) if self._whole_maps else (batch, *row)
+        kept = F.dropout(filled(shape, 1, x.dtype), self._share)
+        self._kept = kept.permute(1, 2, 3, 0).contiguous() if x.ndim == 4 else kept
+        return x * self._kept
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return gradient * self._kept if self.is_on else gradient
+
+
+class LogSoftmax(Link):
+    """Only as the last link: the loss's gradient sums to zero over classes, so passes unchanged."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.log_softmax(1)
+
+    def backward(self, gradient: Tensor) -> Tensor:
+        return gradient
+
+
 class MaxPool(Link):
     """To PyTorch's kernel, our maps are images with their channels last."""
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..core.storage import Tensors
 from ..models.architecture import FixedOperations, SquaresGradients
 from ..models.layout import ChannelsLast, gains_from_channels_last
-from ..models.plain import plain_operations
+from ..models.plain import DROPOUTS, plain_operations
 from .chain import Chain, Route
 from .model_state import PRIVATE, whole
 from .recording import RecordedPass
@@ -91,7 +91,8 @@ class Network:
         """
         two_rows = x.new_zeros(2, *x.shape[1:])
         operations = plain_operations(self.model, two_rows)
-        self.is_fixed = bool(operations) or isinstance(self.model, FixedOperations)
+        is_certain = operations and not any(each.kind in DROPOUTS for each in operations)
+        self.is_fixed = bool(is_certain) or isinstance(self.model, FixedOperations)
         if x.is_cuda:
             if self.is_fixed:
                 labels = x.new_zeros(len(x), dtype=torch.int64)
@@ -146,8 +147,9 @@ class Network:
 
         With `only`, "shared" or "private", the other part of that vector means nothing.
         """
+        training = training and _can_train(x)
         if self._chain and not penalty:
-            self._chain.add_gradient(x, y, self._to_gradient[only], keep=0, scale=1)
+            self._chain.add_gradient(x, y, training, self._to_gradient[only], keep=0, scale=1)
         elif self._recorded and training and not penalty and self._recorded.fits(x):
             self._recorded(x, y)
         else:
@@ -158,12 +160,12 @@ class Network:
     def descend(self, x: Tensor, y: Tensor, rate: float, only: str | None = None) -> None:
         """Take one step of plain SGD, on all the weights or `only` on one part."""
         if self._chain:
-            self._chain.add_gradient(x, y, self._to_weights[only], keep=1, scale=-rate)
+            self._chain.add_gradient(x, y, _can_train(x), self._to_weights[only], 1, -rate)
         elif x.is_cuda:
             span = self._spans[only]
             self.weights[span].sub_(self.gradient(x, y, only=only)[span], alpha=rate)
         else:
-            parts = self._by_autograd(x, y, True, None, only)
+            parts = self._by_autograd(x, y, _can_train(x), None, only)
             with torch.no_grad():
                 for parameter, part in zip(self._parts[only], parts, strict=True):
                     parameter.sub_(part, alpha=rate)
@@ -214,8 +216,7 @@ class Network:
     def _by_autograd(
         self, x: Tensor, y: Tensor, training: bool, penalty: Penalty | None, only: str | None
     ) -> tuple[Tensor, ...]:
-        # One row has no batch statistics, so it is normalised by the running ones.
-        self._set_mode(training and len(x) > 1)
+        self._set_mode(training)
         if penalty:
             batch = self._traced(self.model, x, y)
             loss = F.cross_entropy(batch.logits, y) + penalty(batch)
@@ -269,3 +270,8 @@ class Network:
         # A recorded pass must cast the weights itself, so no cast is cached.
         device = self.weights.device.type
         return torch.autocast(device, torch.bfloat16, self._bfloat16, cache_enabled=False)
+
+
+def _can_train(x: Tensor) -> bool:
+    """One row has no batch statistics, so it goes through the model in eval mode."""
+    return len(x) > 1

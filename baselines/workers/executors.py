@@ -21,6 +21,9 @@ from ..core.storage import Tensors
 
 Wait = Callable[[], object]
 _IDLE_SECONDS = 300  # then a worker ends, and the next call starts another
+# Huge pages, since a step's buffers span more small ones than a CPU can look up. No cache of small
+# blocks, which would lie between freed buffers and keep them from being used again.
+_MALLOC_SETTINGS = "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0"
 
 
 class WorkerError(RuntimeError):
@@ -95,8 +98,7 @@ class LocalExecutor(Executor):
                 # A resident model is no leak, and loky would restart the worker over it.
                 "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
                 "OPENBLAS_NUM_THREADS": "1",
-                # Huge pages: a step's buffers span more small ones than a CPU can look up.
-                "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"),
+                "GLIBC_TUNABLES": os.environ.get("GLIBC_TUNABLES", _MALLOC_SETTINGS),
             },
         )
 

@@ -24,7 +24,11 @@ def small(train):
     model = nn.Linear(2, 2)
     model.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
     options = {"model": model, "lr": 0.1, "batch_size": 8}
-    return lambda out="runs", **more: train(federation, FedCurv(), out, **options | more)
+
+    def small(out="runs", algorithm=None, **more):
+        return train(federation, algorithm or FedCurv(), out, **options | more)
+
+    return small
 
 
 def one(folder, pattern):
@@ -97,7 +101,8 @@ def test_files_get_the_usual_mode(small, tmp_path):
     assert modes == {(tmp_path / "usual").stat().st_mode}
 
 
-def test_no_file_is_deleted_or_replaced_while_mapped_or_open(small, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["fedcurv", "fedadam", "scaffold", "moon", "fedper", "ditto"])
+def test_no_file_is_deleted_or_replaced_while_mapped_or_open(small, monkeypatch, name):
     """Windows refuses both."""
     checked = []
 
@@ -111,7 +116,8 @@ def test_no_file_is_deleted_or_replaced_while_mapped_or_open(small, tmp_path, mo
 
         return guarded
 
+    monkeypatch.setattr("baselines.core.storage._LEAST_MAPPED_BYTES", 0)
     monkeypatch.setattr(Path, "unlink", as_on_windows(Path.unlink))
     monkeypatch.setattr(Path, "replace", as_on_windows(Path.replace))
-    small(rounds=2)
+    small(algorithm=name, model="mlp", rounds=3)
     assert {"report-0", "state-1.safetensors"} <= {Path(path).name for path in checked}

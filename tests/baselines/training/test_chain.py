@@ -69,6 +69,35 @@ def test_a_random_chain_has_autograds_outputs_gradients_and_steps(chain, seed):
         assert_close(fast.weights, plain.weights)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_dropout_drops_what_pytorchs_would_and_only_in_training(seed):
+    draw = random.Random(seed)
+    torch.manual_seed(seed)
+    chain, shape = random_chain(seed)
+    layers, on_maps = [], True
+    for layer in chain:
+        if draw.random() < 0.5 and not isinstance(layer, nn.ReLU):
+            kind = draw.choice([nn.Dropout, nn.Dropout2d]) if on_maps else nn.Dropout
+            layers.append(kind(draw.choice([0.2, 0.5])))
+        layers.append(layer)
+        on_maps = on_maps and not isinstance(layer, nn.Flatten)
+    model = nn.Sequential(*layers, nn.Dropout(0.1), *[nn.LogSoftmax(1)] * (seed % 2))
+    rows = 1 + seed % 6
+    x, y = torch.randn(rows, *shape).double(), torch.randint(4, (rows,))
+    plain, fast = (Network(copy.deepcopy(model)) for _ in range(2))
+    fast.specialise(x.new_zeros(3, *shape))
+    assert not fast.is_fixed
+    fast.model.forward = None
+    assert_close(fast.logits(x), model.eval()(x), check_dtype=False)
+    found = []
+    for network in (plain, fast):
+        torch.manual_seed(seed)
+        gradients = [network.gradient(x, y, training).clone() for training in (True, False)]
+        network.descend(x, y, 0.1)
+        found.append([*gradients, network.weights])
+    assert_close(*found)
+
+
 @pytest.mark.parametrize("name", ["mlp", "logistic", "lenet", "cnn"])
 def test_our_small_models_are_plain(name):
     model = build(Settings(model=name), (3, 32, 32), 10)
@@ -89,6 +118,22 @@ class AlsoUsual(Usual):
     def forward(self, x):
         x = nn.functional.max_pool2d(torch.relu(self.conv(x)), 2)
         return self.fc(torch.flatten(x, 1).reshape(x.shape[0], 18))
+
+
+class WithDropout(Usual):
+    def forward(self, x):
+        x = self.pool(F.dropout2d(self.conv(x), training=self.training)).view(-1, 18)
+        return F.log_softmax(self.fc(F.dropout(x, 0.5, self.training)), dim=1)
+
+
+class DropsInEvalToo(Usual):
+    def forward(self, x):
+        return self.fc(F.dropout(self.pool(self.conv(x)).flatten(1)))
+
+
+class PoolsByMode(Usual):
+    def forward(self, x):
+        return self.fc(F.max_pool2d(self.conv(x), 1 + self.training, 2).flatten(1))
 
 
 class OnlyInTraining(Usual):
@@ -137,25 +182,20 @@ def changed(change):
 
 def test_only_a_model_that_cannot_vary_is_a_chain():
     example = torch.zeros(2, 1, 8, 8)
-    assert plain_operations(Usual(), example) and plain_operations(AlsoUsual(), example)
+    assert all(plain_operations(kind(), example) for kind in (Usual, AlsoUsual, WithDropout))
     kinds = OnlyInTraining, ByBatchSize, Counting, Residual, Twice, ThroughAHelper
     for model in (
-        *(kind() for kind in kinds),
+        *(kind() for kind in (*kinds, DropsInEvalToo, PoolsByMode)),
         changed(lambda model: model.fc.register_forward_hook(lambda *_: None)),
         changed(lambda model: model.fc.weight.register_hook(lambda gradient: gradient * 0)),
         changed(lambda model: model.conv.requires_grad_(False)),
         changed(lambda model: setattr(model, "pool", nn.AvgPool2d(2))),
         changed(lambda model: setattr(model, "conv", nn.Conv2d(1, 2, 3, padding_mode="reflect"))),
-        nn.Sequential(Usual(), nn.Dropout()),
+        nn.Sequential(Usual(), nn.LogSoftmax(0)),
+        nn.Sequential(Usual(), nn.LogSoftmax(1), nn.ReLU()),
         nn.Sequential(nn.Conv2d(1, 2, 3, 2), nn.Flatten()),
     ):
         assert plain_operations(model, example) is None, model
-
-
-class WithDropout(Usual):
-    def forward(self, x):
-        x = self.pool(self.conv(x)).view(-1, 18)
-        return self.fc(F.dropout(x, 0.5, self.training))
 
 
 class WritesThroughAView(Usual):
@@ -166,7 +206,7 @@ class WritesThroughAView(Usual):
 
 
 @pytest.mark.parametrize("kind", [WithDropout, WritesThroughAView, Residual])
-def test_any_other_model_gives_its_own_outputs_and_gradients(kind):
+def test_a_users_model_gives_its_own_outputs_and_gradients(kind):
     model, y = kind(), torch.arange(5)
     x = Inputs((1, 8, 8), (100.0,), (50.0,), "none")(torch.randint(256, (5, 8, 8, 1)))
     network = Network(copy.deepcopy(model))
