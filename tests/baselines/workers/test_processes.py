@@ -27,6 +27,8 @@ RUN = "--dataset digits --scheme dirichlet --algorithm fedcurv --model lenet --n
 @pytest.fixture(scope="module")
 def start():
     started = []
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start(*arguments, **options):
         command = [sys.executable, "-m", *map(str, arguments)]
@@ -34,6 +36,7 @@ def start():
         return started[-1]
 
     yield start
+    signal.signal(signal.SIGINT, before)
     for process in started:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
