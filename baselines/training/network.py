@@ -147,8 +147,8 @@ class Network:
 
         With `only`, "shared" or "private", the other part of that vector means nothing.
         """
-        training = training and _can_train(x)
         if self._chain and not penalty:
+            training = training and _can_train(x)
             self._chain.add_gradient(x, y, training, self._to_gradient[only], keep=0, scale=1)
         elif self._recorded and training and not penalty and self._recorded.fits(x):
             self._recorded(x, y)
@@ -165,7 +165,7 @@ class Network:
             span = self._spans[only]
             self.weights[span].sub_(self.gradient(x, y, only=only)[span], alpha=rate)
         else:
-            parts = self._by_autograd(x, y, _can_train(x), None, only)
+            parts = self._by_autograd(x, y, True, None, only)
             with torch.no_grad():
                 for parameter, part in zip(self._parts[only], parts, strict=True):
                     parameter.sub_(part, alpha=rate)
@@ -216,7 +216,7 @@ class Network:
     def _by_autograd(
         self, x: Tensor, y: Tensor, training: bool, penalty: Penalty | None, only: str | None
     ) -> tuple[Tensor, ...]:
-        self._set_mode(training)
+        self._set_mode(training and _can_train(x))
         if penalty:
             batch = self._traced(self.model, x, y)
             loss = F.cross_entropy(batch.logits, y) + penalty(batch)
