@@ -4,28 +4,21 @@ Such a model does the same to every batch, so it can be run without calling its 
 call in each mode shows the operations, and its code shows that no other call could differ.
 """
 
-import dis
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from .predictable import is_predictable
+
 DROPOUTS = ("dropout", "dropout2d")
-_STOCK = (
-    *(nn.Sequential, nn.Linear, nn.Conv2d, nn.ReLU, nn.MaxPool2d, nn.Flatten, nn.Identity),
-    *(nn.Dropout, nn.Dropout2d, nn.LogSoftmax),
-)
-_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _KINDS = {
     **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d", "log_softmax", *DROPOUTS)},
     **dict.fromkeys(("flatten", "view", "reshape"), "flatten"),
 }
-_HARMLESS = {*_KINDS, "functional", "size", "shape"}
-_BRANCH_OR_STORE = ("_IF_", "STORE_ATTR", "STORE_GLOBAL", "STORE_SUBSCR", "MAKE_FUNCTION")
 
 
 @dataclass(frozen=True)
@@ -43,7 +36,7 @@ def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | Non
 
     In eval mode it does the same, without any dropout.
     """
-    if not all(map(_is_predictable, model.modules())):
+    if not is_predictable(model):
         return None
     operations, in_eval = (_traced(model, example, training) for training in (True, False))
     if not operations or not in_eval or _outline(operations) != _outline(in_eval):
@@ -57,8 +50,6 @@ def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | Non
         if tensor is not None
     ]
     trained = [each for each in model.parameters() if each.requires_grad]
-    if any(each._backward_hooks for each in trained):
-        return None
     return operations if sorted(map(id, used)) == sorted(map(id, trained)) else None
 
 
@@ -80,34 +71,6 @@ def _outline(operations: list[Operation]) -> list[object]:
         (each.kind, {k: id(v) if isinstance(v, Tensor) else v for k, v in each.options.items()})
         for each in operations
     ]
-
-
-def _is_predictable(module: nn.Module) -> bool:
-    """Whether its code can do nothing but call its layers and the functions that are traced."""
-    kind = type(module)
-    if any(getattr(module, hooks) for hooks in _HOOKS) or "forward" in vars(module):
-        return False
-    if kind in _STOCK:
-        return True
-    code = getattr(kind.forward, "__code__", None)
-    if not code or code.co_freevars or code.co_argcount != 2:
-        return False
-    if kind.__call__ is not nn.Module.__call__:
-        return False
-    for step in dis.get_instructions(code):
-        if any(word in step.opname for word in _BRANCH_OR_STORE):
-            return False
-        if step.opname == "LOAD_GLOBAL":
-            named = kind.forward.__globals__.get(step.argval)
-            if not any(named is library for library in (torch, F, nn)):
-                return False
-        elif step.opcode in dis.hasname and step.argval != "training":
-            if hasattr(module, step.argval):
-                if not isinstance(getattr(module, step.argval), nn.Module):
-                    return False
-            elif step.argval not in _HARMLESS:
-                return False
-    return True
 
 
 class _Trace(TorchFunctionMode):

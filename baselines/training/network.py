@@ -1,7 +1,7 @@
 """Network: a model whose weights are one flat vector, with its gradients and predictions."""
 
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, NamedTuple
 
 import torch
@@ -12,9 +12,11 @@ from ..core.storage import Tensors
 from ..models.architecture import FixedOperations, SquaresGradients
 from ..models.layout import ChannelsLast, gains_from_channels_last
 from ..models.plain import DROPOUTS, plain_operations
+from ..models.predictable import is_predictable
 from .chain import Chain, Route
+from .cpu_pass import CpuPass, UnrepeatableError
 from .model_state import PRIVATE, whole
-from .recording import RecordedPass
+from .recording import CudaPass, RecordedPass
 
 _SCORED_AT_ONCE = {"cpu": 100, "cuda": 1000}
 
@@ -92,19 +94,23 @@ class Network:
         two_rows = x.new_zeros(2, *x.shape[1:])
         operations = plain_operations(self.model, two_rows)
         is_certain = operations and not any(each.kind in DROPOUTS for each in operations)
-        self.is_fixed = bool(is_certain) or isinstance(self.model, FixedOperations)
+        is_ours = isinstance(self.model, FixedOperations)
+        self.is_fixed = bool(is_certain) or is_ours
+        labels = x.new_zeros(len(x), dtype=torch.int64)
         if x.is_cuda:
             if self.is_fixed:
-                labels = x.new_zeros(len(x), dtype=torch.int64)
-                self._recorded = RecordedPass(self.gradient, x, labels)
-        elif not isinstance(self.model, FixedOperations):
-            if gains_from_channels_last(self.model, two_rows):
-                self._layout = ChannelsLast
-            chain = Chain(operations) if operations and not self._bfloat16 else None
-            if chain and chain.suits(len(x)):
-                self._chain, self.rows_at_once = chain, chain.rows_at_once
-                self._to_weights = self._routes(chain, self.weights)
-                self._to_gradient = self._routes(chain, self._gradient)
+                self._recorded = CudaPass(self.gradient, x, labels)
+            return
+        if not is_ours and gains_from_channels_last(self.model, two_rows):
+            self._layout = ChannelsLast
+        chain = Chain(operations) if operations and not self._bfloat16 else None
+        if chain and chain.suits(len(x)):
+            self._chain, self.rows_at_once = chain, chain.rows_at_once
+            self._to_weights = self._routes(chain, self.weights)
+            self._to_gradient = self._routes(chain, self._gradient)
+        elif is_ours or is_predictable(self.model):
+            with suppress(UnrepeatableError):
+                self._recorded = CpuPass(self._by_autograd, x.clone(), labels, self._gradient)
 
     def statistics(self) -> Tensor:
         """BatchNorm's running statistics, and any other buffers, as one vector."""
@@ -150,8 +156,8 @@ class Network:
         if self._chain and not penalty:
             training = training and _can_train(x)
             self._chain.add_gradient(x, y, training, self._to_gradient[only], keep=0, scale=1)
-        elif self._recorded and training and not penalty and self._recorded.fits(x):
-            self._recorded(x, y)
+        elif training and not penalty and (recorded := self._recorded_for(x, only)):
+            recorded(x, y)
         else:
             parts = self._by_autograd(x, y, training, penalty, only)
             torch.cat([part.flatten() for part in parts], out=self._gradient[self._spans[only]])
@@ -161,11 +167,11 @@ class Network:
         """Take one step of plain SGD, on all the weights or `only` on one part."""
         if self._chain:
             self._chain.add_gradient(x, y, _can_train(x), self._to_weights[only], 1, -rate)
-        elif x.is_cuda:
+        elif x.is_cuda or self._recorded_for(x, only):
             span = self._spans[only]
             self.weights[span].sub_(self.gradient(x, y, only=only)[span], alpha=rate)
         else:
-            parts = self._by_autograd(x, y, True, None, only)
+            parts = self._by_autograd(x, y, only=only)
             with torch.no_grad():
                 for parameter, part in zip(self._parts[only], parts, strict=True):
                     parameter.sub_(part, alpha=rate)
@@ -213,8 +219,18 @@ class Network:
             logits: Tensor = self.model(x)
         return logits.float()
 
+    def _recorded_for(self, x: Tensor, only: str | None) -> RecordedPass | None:
+        # Private layers alone need little of the backward pass, and a CPU gains more by that.
+        is_faster = x.is_cuda or only != "private"
+        return self._recorded if self._recorded and self._recorded.fits(x) and is_faster else None
+
     def _by_autograd(
-        self, x: Tensor, y: Tensor, training: bool, penalty: Penalty | None, only: str | None
+        self,
+        x: Tensor,
+        y: Tensor,
+        training: bool = True,
+        penalty: Penalty | None = None,
+        only: str | None = None,
     ) -> tuple[Tensor, ...]:
         self._set_mode(training and _can_train(x))
         if penalty:
