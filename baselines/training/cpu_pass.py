@@ -15,7 +15,14 @@ from torch.utils.weak import WeakIdKeyDictionary
 from .recording import RecordedPass
 
 _aten = torch.ops.aten
-_ALLOCATIONS = (_aten.empty_like.default, _aten.new_empty.default)
+_ALLOCATIONS = (_aten.empty.memory_format, _aten.empty_like.default, _aten.new_empty.default)
+_IN_PLACE: dict[Any, Callable[..., Tensor]] = {
+    _aten.add.Tensor: Tensor.add_,
+    _aten.relu.default: Tensor.relu_,
+    _aten.threshold_backward.default: lambda gradient, *rest: _aten.threshold_backward.grad_input(
+        gradient, *rest, grad_input=gradient
+    ),
+}
 
 
 class UnrepeatableError(Exception):
@@ -52,10 +59,11 @@ class _Geometry(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int
+    dtype: torch.dtype
 
     @classmethod
     def of(cls, tensor: Tensor) -> "_Geometry":
-        return cls(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()))
+        return cls(tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset()), tensor.dtype)
 
 
 @dataclass(eq=False)
@@ -78,7 +86,7 @@ class _View(NamedTuple):
     geometry: _Geometry
 
     def at_home(self) -> Tensor:
-        home, (shape, strides, offset) = self.buffer.home, self.geometry
+        home, (shape, strides, offset, _) = self.buffer.home, self.geometry
         assert home is not None
         return home.as_strided(shape, strides, home.storage_offset() + offset)
 
@@ -94,11 +102,21 @@ class _Step:
     views: dict[int, _View] = field(default_factory=dict)
     ended: list[_Buffer] = field(default_factory=list)
 
+    def may_overwrite(self) -> bool:
+        """Whether its result fits over its first argument, which nothing else will read."""
+        first, *others = (self.views.get(place) for place in range(len(self.arguments)))
+        return (
+            first is not None
+            and first.buffer in self.ended
+            and first.geometry == self.made[0].geometry
+            and not any(other and other.buffer is first.buffer for other in others)
+        )
+
     def run(self) -> None:
         arguments = self.arguments.copy()
         for place, (buffer, geometry) in self.views.items():
-            is_whole = geometry == buffer.geometry
-            arguments[place] = buffer.tensor if is_whole else buffer.tensor.as_strided(*geometry)
+            whole, is_whole = buffer.tensor, geometry == buffer.geometry
+            arguments[place] = whole if is_whole else whole.as_strided(*geometry[:3])
         results = _each(self.function(*arguments, **self.options))
         for place, buffer in self.made.items():
             buffer.tensor = results[place]
@@ -146,16 +164,17 @@ class _Recorder(TorchDispatchMode):
             return
         buffer = maker.made.pop(0)
         buffer.home = place
-        if maker.function in _ALLOCATIONS:
-            self._steps.remove(maker)
-        else:
+        if maker.function is _aten.mm.default:
             maker.function = _aten.mm.out
             maker.options = {"out": _View(buffer, buffer.geometry).at_home()}
 
     def finished(self) -> list[_Step]:
         """The steps, each knowing which buffers it reads, and which it is the last to need."""
         needed_later: set[_Buffer] = set()
+        kept = []
         for step in reversed(self._steps):
+            if step.function in _ALLOCATIONS and needed_later.isdisjoint(step.made.values()):
+                continue
             for place, each in enumerate(step.arguments):
                 if isinstance(each, _View) and each.buffer.home is None:
                     step.views[place] = each
@@ -164,7 +183,10 @@ class _Recorder(TorchDispatchMode):
             used = {*step.made.values(), *(view.buffer for view in step.views.values())}
             step.ended = list(used - needed_later)
             needed_later |= used
-        return self._steps
+            if step.function in _IN_PLACE and step.may_overwrite():
+                step.function = _IN_PLACE[step.function]
+            kept.append(step)
+        return kept[::-1]
 
     def _noted(self, argument: Any) -> Any:
         if not isinstance(argument, Tensor):

@@ -19,6 +19,7 @@ from .model_state import PRIVATE, whole
 from .recording import CudaPass, RecordedPass
 
 _SCORED_AT_ONCE = {"cpu": 100, "cuda": 1000}
+_MOST_SCORED_AT_ONCE = 250
 
 
 class Batch(NamedTuple):
@@ -101,7 +102,9 @@ class Network:
             if self.is_fixed:
                 self._recorded = CudaPass(self.gradient, x, labels)
             return
-        if not is_ours and gains_from_channels_last(self.model, two_rows):
+        if is_ours:  # each call transforms the kernels; so many rows take less room than training
+            self.rows_at_once = max(self.rows_at_once, min(4 * len(x), _MOST_SCORED_AT_ONCE))
+        elif gains_from_channels_last(self.model, two_rows):
             self._layout = ChannelsLast
         chain = Chain(operations) if operations and not self._bfloat16 else None
         if chain and chain.suits(len(x)):

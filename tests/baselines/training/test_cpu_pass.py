@@ -30,6 +30,8 @@ class Residual(nn.Module):
         x = F.leaky_relu(self.first(x))
         for block in self.blocks:
             x = torch.tanh(x + block(x))
+        x = x * 3
+        x = x + x[:, :1]  # the sum must not overwrite what it still reads
         x = F.dropout(F.avg_pool2d(x[:, :, 1:], 2).mean((2, 3)), 0.3, self.training)
         return self.head(self.twice(F.gelu(self.twice(x))))
 
