@@ -45,7 +45,7 @@ class OwnWithDropout(Own):
 
 
 class OwnWithBatchNorm(Own):
-    """No plain chain, so it goes through autograd."""
+    """No plain chain, so it runs as a recorded pass."""
 
     def __init__(self) -> None:
         super().__init__()

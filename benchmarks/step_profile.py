@@ -39,9 +39,9 @@ def print_profile(stored: tuple[int, int, int]) -> None:
         rows = steps * settings.batch_size
         train_on(torch.randint(256, (rows, *stored[1:], stored[0]), dtype=torch.uint8))
 
+    train(2)  # records the pass
     with FlopCounterMode(display=False, custom_mapping=_IN_PLACE) as counter:
         train(1)
-    train(2)
     with torch.profiler.profile() as profile:
         train(_STEPS)
     spent: Counter[str] = Counter()
