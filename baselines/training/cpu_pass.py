@@ -142,6 +142,8 @@ class _Recorder(TorchDispatchMode):
     ) -> Any:
         options = kwargs or {}
         result = function(*args, **options)
+        if function is _aten.as_strided_.default:  # from pooling; later steps note the new view
+            return result
         if not _is_repeatable(function, args, options, result):
             self.unrepeatable = str(function)
         step = _Step(function, list(map(self._noted, args)), options)

@@ -44,11 +44,12 @@ def random_stack(seed):
         *(nn.MaxPool2d(2), nn.AvgPool2d(2), draw.choice(activations)()),
     ]
     on_rows = [nn.BatchNorm1d(6), nn.LayerNorm(6), nn.Dropout(0.2), draw.choice(activations)()]
+    side = 1 + seed % 2
     return nn.Sequential(
         nn.Conv2d(2, 4, 3, draw.randint(1, 2), 1, groups=draw.randint(1, 2)),
         nn.ReLU(inplace=True),
         *draw.sample(on_maps, 4),
-        *(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(16, 6)),
+        *(nn.AdaptiveAvgPool2d(side), nn.Flatten(), nn.Linear(4 * side**2, 6)),
         *draw.sample(on_rows, 2),
         nn.Linear(6, 4),
     )
