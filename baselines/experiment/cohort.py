@@ -60,6 +60,7 @@ class WorkerCohort:
 
     def train(self, state: Tensors, turns: Sequence[Turn]) -> Iterator[Tensors]:
         """Workers read `state` from the last round's checkpoint."""
+        del state
         if self._begun is None:
             self._begin(turns)
         assert self._begun is not None

@@ -47,7 +47,8 @@ def trial_client(
     """A function that takes one client's turn in this process, on given rows and made-up labels."""
     machine.keep_freed_memory()  # as a worker does
     start = Start(algorithm, settings, inputs.shape, _CLASSES)
-    state, memory = first_state(start.model), first_memory(start.model)
+    model = start.model()
+    state, memory = first_state(model), first_memory(model)
     key = f"trial {settings} {inputs.shape} {start.private}"
     job = tasks.Job(key, algorithm, settings, inputs, _CLASSES, settings.batch_size, start.private)
 

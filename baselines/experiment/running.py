@@ -152,9 +152,6 @@ class Experiment:
             algorithm.pools_rows,
             by_client=is_personal,
         )
-        if not folder.rounds_done:
-            folder.save_state(0, first_state(start.model))
-        state = storage.read(folder.state_file(folder.rounds_done))
         job = Job(
             self.name,
             algorithm,
@@ -164,9 +161,15 @@ class Experiment:
             max(data.sizes),
             start.private,
         )
-        cohort = WorkerCohort(
-            job, data, folder, executor, on_progress, start.model, self.eval_every
+        model = start.model()
+        if not folder.rounds_done:
+            folder.save_state(0, first_state(model))
+        cohort = WorkerCohort(job, data, folder, executor, on_progress, model, self.eval_every)
+        state = storage.read(folder.state_file(folder.rounds_done))
+        trained = federate(
+            algorithm, state, cohort, settings, range(folder.rounds_done + 1, rounds + 1)
         )
+        del model, state  # here and below: a state is several times the model's size
         described = self.description | {"inputs": _described_inputs(data)}
         if is_personal:
             described["personal"] = {"private_layers": list(start.private)}
@@ -176,12 +179,12 @@ class Experiment:
         kinds = ["own"] if start.private else ["own", "global"] if is_personal else ["global"]
         number, spent, started = folder.rounds_done + 1, Counter[str](), time.perf_counter()
         try:
-            for done in federate(algorithm, state, cohort, settings, range(number, rounds + 1)):
-                state = done.state
-                folder.save_state(number, state)
+            for done in trained:
+                folder.save_state(number, done.state)
                 spent.update(
                     images=cohort.rows_trained, bytes_down=done.bytes_down, bytes_up=done.bytes_up
                 )
+                del done
                 if number % self.eval_every and number not in (rounds, *self._also_scored):
                     folder.tidy(number)
                 else:
@@ -200,7 +203,8 @@ class Experiment:
         except DivergedError as error:
             folder.record_divergence(described, str(error), number)
             raise
-        folder.save_model(start.exported(model_of(state, {})))
+        with storage.borrowed(folder.state_file(folder.rounds_done)) as state:
+            folder.save_model(start.exported(model_of(state, {})))
 
 
 def _described_inputs(data: TrainingData) -> dict[str, Any]:

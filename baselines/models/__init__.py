@@ -63,7 +63,11 @@ def initialize(model: nn.Module) -> Tensors:
     """Give a stand-in its stock model's initial weights; return the start as a stock state dict."""
     if not isinstance(model, StandsInForStock):
         return model.state_dict()
-    stock = model.stock().state_dict()
+    stock = {
+        key: tensor
+        for name, layer in model.stock_layers().items()
+        for key, tensor in layer.state_dict(prefix=f"{name}.").items()
+    }
     model.load_stock(stock)
     return stock
 

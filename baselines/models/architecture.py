@@ -30,8 +30,8 @@ class StandsInForStock(ABC):
     """A module that holds a stock model's weights in a layout of its own."""
 
     @abstractmethod
-    def stock(self) -> nn.Module:
-        """A newly initialised stock model of the same architecture."""
+    def stock_layers(self) -> dict[str, nn.Module]:
+        """A newly initialised stock model's layers, by name, in the order in which they run."""
 
     @abstractmethod
     def load_stock(self, stock: Tensors) -> None:

@@ -31,12 +31,18 @@ class Conv(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int, size: int) -> None:
         super().__init__()
+        self.inputs, self.outputs = inputs, outputs
         self.kernel, self.stride, self.size = kernel, stride, size
         self.side = output_size(size, stride)
         middle = kernel // 2
         self.live = slice(max(0, middle - stride * (self.side - 1)), min(kernel, middle + size))
         taps = self.live.stop - self.live.start
         self.weight = nn.Parameter(torch.empty(taps, taps, inputs, outputs))
+
+    def stock(self) -> nn.Module:
+        """A new layer of PyTorch's for the same convolution."""
+        padding = self.kernel // 2
+        return nn.Conv2d(self.inputs, self.outputs, self.kernel, self.stride, padding, bias=False)
 
     def stock_view(self, weight: Tensor) -> Tensor:
         """`weight` with torchvision's axes: (outputs, inputs, live rows, live columns)."""

@@ -12,6 +12,10 @@ GROUPS = 2  # for GroupNorm, as in Reddi et al., 2021
 class Linear(nn.Linear):
     """A linear layer that can square its per-sample gradients."""
 
+    def stock(self) -> nn.Module:
+        """A new layer of PyTorch's, of the same size."""
+        return nn.Linear(self.in_features, self.out_features)
+
     def squared_gradients(self, x: Tensor, gradient: Tensor) -> list[Tensor]:
         """For weight and bias, the sum over samples of the gradient squared, given the output's."""
         return [gradient.square().T @ x.square(), gradient.square().sum(0)]
@@ -24,6 +28,10 @@ class Norm(nn.Module):
         super().__init__()
         self.weight = nn.Parameter(torch.ones(channels))
         self.bias = nn.Parameter(torch.zeros(channels))
+
+    def stock(self) -> nn.Module:
+        """A new layer of PyTorch's for the same normalisation."""
+        raise NotImplementedError
 
     def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         """The normalised maps, scaled and shifted if `weight` and `bias` are given."""
@@ -49,6 +57,9 @@ class BatchNorm(Norm):
         self.register_buffer("running_mean", torch.zeros(channels))
         self.register_buffer("running_var", torch.ones(channels))
 
+    def stock(self) -> nn.Module:
+        return nn.BatchNorm2d(len(self.weight))
+
     def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         state = self.running_mean, self.running_var, weight, bias, self.training
         if x.is_contiguous():
@@ -58,6 +69,9 @@ class BatchNorm(Norm):
 
 class GroupNorm(Norm):
     """PyTorch's GroupNorm with `GROUPS` groups, on our axes."""
+
+    def stock(self) -> nn.Module:
+        return nn.GroupNorm(GROUPS, len(self.weight))
 
     def normalize(self, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
         samples = swap_axes(x).contiguous(memory_format=torch.channels_last)

@@ -1,5 +1,6 @@
 """torchvision's ResNet-18 (He et al., 2016), holding only the weights that an input size uses."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from ..core.settings import Settings
 from .architecture import Architecture, FixedOperations, SquaresGradients, StandsInForStock
 from .convolutions import Conv, NativeConv, StridedConv, WinogradConv, output_size, swap_axes
-from .layers import GROUPS, BatchNorm, GroupNorm, Linear, Norm
+from .layers import BatchNorm, GroupNorm, Linear, Norm
 
 
 class Block(nn.Module):
@@ -53,7 +54,6 @@ class ResNet18(nn.Module, StandsInForStock, SquaresGradients, FixedOperations):
         matrix_size: int = 16,
     ) -> None:
         super().__init__()
-        self.group_norm = group_norm
         norm = GroupNorm if group_norm else BatchNorm
         self.conv1, self.bn1 = NativeConv(channels, 64, 7, 2, size), norm(64)
         size, inputs = output_size(size, 4), 64
@@ -73,15 +73,21 @@ class ResNet18(nn.Module, StandsInForStock, SquaresGradients, FixedOperations):
         logits: Tensor = self.fc(x.mean((0, 1)))
         return logits
 
-    def stock(self) -> nn.Module:
-        """A newly initialised torchvision model of the same architecture."""
-        from torchvision.models import resnet18
+    def stock_layers(self) -> dict[str, nn.Module]:
+        """As torchvision draws them, without the seconds that importing it takes."""
+        stock: dict[str, nn.Module] = {"conv1": nn.Conv2d(3, 64, 7, 2, 3, bias=False)}
+        stock |= {name: layer.stock() for name, layer in self._layers() if name != "conv1"}
+        for layer in stock.values():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+        if self.conv1.inputs != 3:  # it is then replaced, and has PyTorch's usual weights
+            stock["conv1"] = self.conv1.stock()
+        return stock
 
-        norm = partial(nn.GroupNorm, GROUPS) if self.group_norm else None
-        model: nn.Module = resnet18(num_classes=self.fc.out_features, norm_layer=norm)
-        if (channels := self.conv1.weight.shape[-1]) != 3:
-            model.conv1 = nn.Conv2d(channels, 64, 7, 2, 3, bias=False)
-        return model
+    def _layers(self) -> Iterator[tuple[str, Conv | Norm | Linear]]:
+        for name, layer in self.named_modules():
+            if isinstance(layer, Conv | Norm | Linear):
+                yield name, layer
 
     def paired_with(self, stock: dict[str, Tensor]) -> dict[str, tuple[Tensor, Tensor]]:
         """Views of each of our tensors and of the part of a stock state dict that it stands for."""
@@ -108,7 +114,7 @@ class ResNet18(nn.Module, StandsInForStock, SquaresGradients, FixedOperations):
 
     def squared_gradients(self, images: Tensor, labels: Tensor) -> list[Tensor]:
         """Per parameter, the sum over samples of the loss gradient squared. Call in eval mode."""
-        layers = [layer for layer in self.modules() if isinstance(layer, Conv | Norm | Linear)]
+        layers = [layer for _, layer in self._layers()]
         seen: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
         def remember(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:

@@ -54,25 +54,29 @@ def federate(
     """Run `rounds` from `state`, and yield each. Raises DivergedError on a NaN or an infinity."""
     for number in rounds:
         turns = choose_turns(cohort.sizes, settings, number)
-        total = Sum(may_keep=False)
-        for place, report in enumerate(cohort.train(state, turns)):
-            summed = report
-            if algorithm.stacks_reports:
-                summed = {k: v for k, v in report.items() if k == _SENT or k.startswith(CARRIED)}
-                _stack(
-                    total.tensors,
-                    {k: report[k] for k in report if k not in summed},
-                    place,
-                    len(turns),
-                )
-            total.add(summed)
-            del report, summed  # before the next is read
-        bytes_up = int(total.tensors.pop(_SENT))
+        reports, server = cohort.train(state, turns), split(state)[0]
         bytes_down = len(turns) * _bytes(_public(state))
-        server, (gathered, carried) = split(state)[0], split(total.tensors)
-        state = algorithm.merge(server, gathered) | prefixed(CARRIED, carried)
+        del state  # what it carries is twice the model's size, and only clients need that
+        state, bytes_up = _merged(algorithm, server, reports, len(turns))
         require_finite(state, f"round {number}: the server's state")
         yield Round(number, state, bytes_down, bytes_up)
+
+
+def _merged(
+    algorithm: Algorithm, server: Tensors, reports: Iterator[Tensors], clients: int
+) -> tuple[Tensors, int]:
+    """The next state, and the bytes that the clients sent."""
+    total = Sum(may_keep=False)
+    for place, report in enumerate(reports):
+        summed = report
+        if algorithm.stacks_reports:
+            summed = {k: v for k, v in report.items() if k == _SENT or k.startswith(CARRIED)}
+            _stack(total.tensors, {k: report[k] for k in report if k not in summed}, place, clients)
+        total.add(summed)
+        del report, summed  # before the next is read
+    bytes_up = int(total.tensors.pop(_SENT))
+    gathered, carried = split(total.tensors)
+    return algorithm.merge(server, gathered) | prefixed(CARRIED, carried), bytes_up
 
 
 class Sum:

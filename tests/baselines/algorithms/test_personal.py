@@ -232,8 +232,9 @@ def test_fedper_without_a_body_is_local_and_says_so(train, capsys):
 def test_fedbn_finds_all_twenty_of_resnets_layers():
     shape, hardware = (1, 28, 28), {"bfloat16": False}
     start = Start(FedBN(), with_defaults(Settings(), "", shape, FedBN(), hardware), shape, 10)
-    assert len(start.private) == 20 and len(start.model["private/weights"]) == 9600
-    assert not len(start.model["statistics"])
+    model = start.model()
+    assert len(start.private) == 20 and len(model["private/weights"]) == 9600
+    assert not len(model["statistics"])
 
 
 def test_the_head_is_the_dense_layer_that_runs_last(train):

@@ -1,16 +1,21 @@
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.testing import assert_close
+from torchvision.models import resnet18
 from torchvision.transforms import functional as transform
 
 from baselines import Client, Settings
+from baselines.models import initialize
 from baselines.models.kernels import AtStrideTwo, ByWinograd
 from baselines.models.lenet import LeNet
 from baselines.models.resnet import ResNet18
 from baselines.training.client import Turn
 from baselines.training.inputs import Inputs, flip_and_rotate
+from baselines.training.layers import layers_of
 from baselines.training.network import Network
 from baselines.training.objective import RowsObjective, batch_sizes
 
@@ -23,10 +28,17 @@ class AsStored:
         return x[order].split(sizes)
 
 
+def torchvisions(channels, group_norm=False):
+    model = resnet18(num_classes=10, norm_layer=partial(nn.GroupNorm, 2) if group_norm else None)
+    if channels != 3:
+        model.conv1 = nn.Conv2d(channels, 64, 7, 2, 3, bias=False)
+    return model
+
+
 def pair(channels, size, **options):
     torch.manual_seed(0)
     ours = ResNet18(channels, size, 10, **options).double()
-    stock = ours.stock().double()
+    stock = torchvisions(channels, options.get("group_norm")).double()
     ours.load_stock(stock.state_dict())
     return ours, stock, torch.randn(4, channels, size, size).double(), torch.arange(4)
 
@@ -87,6 +99,18 @@ def test_winograd_in_bfloat16_loses_only_a_few_roundings(size):
 
 def test_only_live_weights_are_held():
     assert len(Network(ResNet18(1, 28, 10)).weights) == 4_228_554
+
+
+@pytest.mark.parametrize(("channels", "group_norm"), [(1, False), (3, False), (4, True)])
+def test_initial_weights_and_layers_are_torchvisions(channels, group_norm):
+    ours = ResNet18(channels, 28, 10, group_norm)
+    torch.manual_seed(channels)
+    found = initialize(ours)
+    torch.manual_seed(channels)
+    stock = torchvisions(channels, group_norm)
+    assert_close(found, stock.state_dict(), atol=0, rtol=0)
+    expected = layers_of(stock, torch.zeros(2, channels, 28, 28))
+    assert repr(ours.stock_layers()) == repr(expected)
 
 
 def test_adam_steps_are_torchvisions_and_the_export_loads():
