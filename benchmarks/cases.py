@@ -9,6 +9,8 @@ from baselines import ALGORITHMS
 from baselines.core import machine
 from noniid_data import PAPER_SCHEMES
 
+from .small_clients import OWN
+
 Contender = tuple[Any, ...]
 
 
@@ -109,7 +111,7 @@ def small(device: str = "cpu") -> list[Case]:
             ),
         )
         for clients in (1000, 100)
-        for model in ("mlp", "lenet", "cnn", "own", "own with dropout", "own with BatchNorm")
+        for model in ("mlp", "lenet", "cnn", *OWN)
     ]
 
 

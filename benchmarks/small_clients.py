@@ -6,6 +6,8 @@ A round is training a tenth of the clients, averaging, scoring all test rows and
 import os
 import statistics
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
@@ -44,16 +46,28 @@ class OwnWithDropout(Own):
         return self.head(F.dropout(x, 0.5, self.training))
 
 
-class OwnWithBatchNorm(Own):
+def _with_norm(norm: Callable[[int], nn.Module]) -> nn.Module:
+    model = Own()
+    model.first = nn.Sequential(model.first, norm(16))
+    model.second = nn.Sequential(model.second, norm(32))
+    return model
+
+
+def with_batch_norm() -> nn.Module:
+    return _with_norm(nn.BatchNorm2d)
+
+
+def with_group_norm() -> nn.Module:
     """No plain chain, so it runs as a recorded pass."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.first = nn.Sequential(self.first, nn.BatchNorm2d(16))
-        self.second = nn.Sequential(self.second, nn.BatchNorm2d(32))
+    return _with_norm(partial(nn.GroupNorm, 2))
 
 
-OWN = {"own": Own, "own with dropout": OwnWithDropout, "own with BatchNorm": OwnWithBatchNorm}
+OWN = {
+    "own": Own,
+    "own with dropout": OwnWithDropout,
+    "own with BatchNorm": with_batch_norm,
+    "own with GroupNorm": with_group_norm,
+}
 
 
 def ours(work: str, model: str, clients: int, device: str) -> float:

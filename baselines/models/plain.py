@@ -1,4 +1,4 @@
-"""Recognising a plain chain: dense layers, convolutions, ReLU, max-pooling, dropout, log-softmax.
+"""Recognising a plain chain of the layers in `_KINDS`.
 
 Such a model does the same to every batch, so it can be run without calling its `forward`. A traced
 call in each mode shows the operations, and its code shows that no other call could differ.
@@ -15,8 +15,9 @@ from torch.overrides import TorchFunctionMode
 from .predictable import is_predictable
 
 DROPOUTS = ("dropout", "dropout2d")
+_BY_MODE = (*DROPOUTS, "batch_norm")
 _KINDS = {
-    **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d", "log_softmax", *DROPOUTS)},
+    **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d", "log_softmax", *_BY_MODE)},
     **dict.fromkeys(("flatten", "view", "reshape"), "flatten"),
 }
 
@@ -34,7 +35,8 @@ class Operation:
 def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | None:
     """What `model` does to training batches like `example`, or None if it is no plain chain.
 
-    In eval mode it does the same, without any dropout.
+    In eval mode it does the same, without dropout and with BatchNorm's running statistics. Finding
+    out spoils those.
     """
     if not is_predictable(model):
         return None
@@ -56,13 +58,23 @@ def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | Non
 def _traced(model: nn.Module, example: Tensor, training: bool) -> list[Operation] | None:
     was_training = model.training
     model.train(training)
-    with torch.no_grad(), _Trace(example) as trace:
+    with torch.no_grad(), _Trace(example, _counters(model)) as trace:
         output = model(example)
     model.train(was_training)
-    dropouts = [each for each in trace.operations if each.kind in DROPOUTS]
-    follows_mode = all(each.options.pop("training", None) is training for each in dropouts)
+    by_mode = [each for each in trace.operations if each.kind in _BY_MODE]
+    follows_mode = all(each.options.pop("training", None) is training for each in by_mode)
     is_chain = trace.is_chain and output is trace.last and output.ndim == 2
     return trace.operations if is_chain and follows_mode else None
+
+
+def _counters(model: nn.Module) -> dict[int, Tensor]:
+    """Each BatchNorm's count of batches, by the `id` of its running mean."""
+    return {
+        id(layer.running_mean): layer.num_batches_tracked
+        for layer in model.modules()
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d)
+        and layer.num_batches_tracked is not None
+    }
 
 
 def _outline(operations: list[Operation]) -> list[object]:
@@ -74,7 +86,8 @@ def _outline(operations: list[Operation]) -> list[object]:
 
 
 class _Trace(TorchFunctionMode):
-    def __init__(self, example: Tensor) -> None:
+    def __init__(self, example: Tensor, counters: dict[int, Tensor]) -> None:
+        self._counters = counters
         self.operations: list[Operation] = []
         self.last, self.is_chain = example, True
 
@@ -82,11 +95,15 @@ class _Trace(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = function(*args, **kwargs or {})
-        if function in (Tensor.size, Tensor.shape.__get__):  # type: ignore[attr-defined]
+        if function in (Tensor.size, Tensor.dim, Tensor.shape.__get__):  # type: ignore[attr-defined]
+            return result
+        if function is Tensor.add_ and any(args[0] is each for each in self._counters.values()):
             return result
         kind = _KINDS.get(function.__name__)
         if kind and args and args[0] is self.last and isinstance(result, Tensor):
             options = dict(zip(_ARGUMENTS.get(kind, ()), args[1:], strict=False)) | (kwargs or {})
+            if kind == "batch_norm":
+                options["batches"] = self._counters.get(id(options["running_mean"]))
             self.is_chain &= _is_supported(kind, options, self.last, result)
             self.operations.append(
                 Operation(kind, options, tuple(self.last.shape[1:]), tuple(result.shape[1:]))
@@ -102,6 +119,7 @@ _ARGUMENTS = {
     "conv2d": ("weight", "bias", "stride", "padding", "dilation", "groups"),
     "max_pool2d": ("kernel_size", "stride", "padding", "dilation", "ceil_mode"),
     "log_softmax": ("dim",),
+    "batch_norm": ("running_mean", "running_var"),
 }
 
 
@@ -116,6 +134,9 @@ def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Ten
         return before.ndim == 4 and is_dense and not isinstance(options.get("padding"), str)
     if kind in ("max_pool2d", "dropout2d"):
         return before.ndim == 4
+    if kind == "batch_norm":
+        is_whole = options["weight"] is not None and options["batches"] is not None
+        return before.ndim != 3 and is_whole
     if kind == "log_softmax":
         return options.get("dim") in (1, -1)
     if kind in ("relu", "dropout"):

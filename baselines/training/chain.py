@@ -6,14 +6,16 @@ few matrix products, and an SGD step is part of the product that finds the gradi
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 import torch
 from torch import Tensor
 
 from ..models.plain import DROPOUTS, Operation
+from .convolution_links import Convolution, TiledConvolution
 from .links import (
+    BatchNorm,
     Bias,
-    Convolution,
     Dense,
     Dropout,
     Flatten,
@@ -22,14 +24,16 @@ from .links import (
     LogSoftmax,
     MaxPool,
     ReLU,
-    TiledConvolution,
     Weighted,
+    as_maps,
     filled,
 )
 
 # Beyond this many values in one layer's patches, PyTorch's own convolution is the faster.
 _LARGEST_PATCHES = 2**22
-_CACHED_VALUES = 2**20
+_SCORED_VALUES, _CACHED_VALUES = 2**22, 2**18
+_LEAST_ROWS = 16  # shorter runs are not vectorised
+_ON_MAPS = ("conv2d", "max_pool2d", "dropout2d", "batch_norm")
 _TILED_KERNELS, _TILED_CHANNELS = (3, 5), 32
 
 # The links that a backward pass goes through, last first, with where each one's gradient goes.
@@ -42,7 +46,7 @@ class Chain:
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._links: list[Link] = []
         self._takes_maps = has_maps = any(
-            each.kind in ("conv2d", "max_pool2d", "dropout2d") for each in operations
+            each.kind in _ON_MAPS and len(each.input_shape) == 3 for each in operations
         )
         for each in operations:
             if each.kind == "flatten":
@@ -62,13 +66,16 @@ class Chain:
                     place -= 1
                 self._links.insert(place, _pooling(each))
             else:
-                weight, bias = each.options["weight"], each.options.get("bias")
-                self._links.append(_convolution(each) if has_maps else Dense(weight))
-                if bias is not None:
+                self._links.append(_weighted(each))
+                if (bias := each.options.get("bias")) is not None:
                     self._links.append(Bias(bias, has_maps))
-        self._dropouts = [link for link in self._links if isinstance(link, Dropout)]
+        self._by_mode = [link for link in self._links if isinstance(link, Dropout | BatchNorm)]
         self._row_values = max(map(_values_a_row, operations))
-        self.rows_at_once = max(1, _CACHED_VALUES // self._row_values)
+        self.rows_at_once = max(1, _SCORED_VALUES // self._row_values)
+        # Links with few weights gain nothing from many rows, so they score few, within the cache.
+        self._rows_in_cache = max(_LEAST_ROWS, _CACHED_VALUES // self._row_values)
+        light = takewhile(lambda link: not isinstance(link, Dense | TiledConvolution), self._links)
+        self._light_links = len(list(light)) if self._takes_maps else 0
 
     def suits(self, batch_size: int) -> bool:
         """Whether batches of this size are small enough to gain from these passes."""
@@ -76,16 +83,20 @@ class Chain:
 
     def logits(self, x: Tensor) -> Tensor:
         """The model's output for a batch, in eval mode."""
+        light, heavy = self._links[: self._light_links], self._links[self._light_links :]
         with torch.inference_mode():
-            return self._forward(x, training=False)
+            self._set_mode(training=False)
+            if not light:
+                return _through(heavy, self._arranged(x))
+            parts = [_through(light, self._arranged(each)) for each in x.split(self._rows_in_cache)]
+            return _through(heavy, torch.cat(parts, dim=0 if parts[0].ndim == 2 else -1))
 
-    def _forward(self, x: Tensor, training: bool) -> Tensor:
-        for dropout in self._dropouts:
-            dropout.is_on = training
-        x = x.permute(1, 2, 3, 0) if self._takes_maps else x.flatten(1)
-        for link in self._links:
-            x = link.forward(x)
-        return x
+    def _set_mode(self, training: bool) -> None:
+        for link in self._by_mode:
+            link.is_training = training
+
+    def _arranged(self, x: Tensor) -> Tensor:
+        return as_maps(x).contiguous() if self._takes_maps else x.flatten(1)
 
     def route(self, places: Mapping[int, Tensor]) -> Route:
         """The way back to some parameters. `places` has a flat tensor for each one's `id`."""
@@ -107,14 +118,29 @@ class Chain:
         A place may be the parameter itself.
         """
         with torch.inference_mode():
-            gradient, rows = self._forward(x, training).softmax(1), y.shape[0]
+            self._set_mode(training)
+            gradient, rows = _through(self._links, self._arranged(x)).softmax(1), y.shape[0]
             gradient.scatter_add_(1, y.unsqueeze(1), filled((rows, 1), -1, gradient.dtype))
             for link, place in route:
                 at_output = gradient
                 if link is not route[-1][0]:
                     gradient = link.backward(at_output)  # before its weights move
-                if place is not None:
-                    place.addmm_(*link.factors(at_output), beta=keep, alpha=scale / rows)
+                if isinstance(link, Weighted) and place is not None:
+                    link.add_gradient(at_output, place, keep, scale / rows)
+
+
+def _through(links: Sequence[Link], x: Tensor) -> Tensor:
+    for link in links:
+        x = link.forward(x)
+    return x
+
+
+def _weighted(operation: Operation) -> Link:
+    if operation.kind == "batch_norm":
+        return BatchNorm(**operation.options)
+    if operation.kind == "linear":
+        return Dense(operation.options["weight"])
+    return _convolution(operation)
 
 
 def _convolution(operation: Operation) -> Link:

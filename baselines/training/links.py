@@ -1,6 +1,7 @@
 """The links of a `Chain`: each layer's forward and backward pass, written out.
 
-Maps are shaped (channels, height, width, batch), so that patches are copied in long runs.
+Maps are shaped (height, channels, width, batch). So neighbouring lines lie together, and a line's
+pixels are copied in long runs.
 """
 
 from functools import lru_cache
@@ -10,9 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..models.tiling import tiling
-
 _where_positive = torch.ops.aten.threshold_backward.default
+_normalisation_backward = torch.ops.aten.native_batch_norm_backward.default
 
 
 @lru_cache(maxsize=256)
@@ -21,8 +21,20 @@ def filled(shape: tuple[int, ...], value: int, dtype: torch.dtype) -> Tensor:
     return torch.full(shape, value, dtype=dtype)
 
 
+def as_maps(images: Tensor) -> Tensor:
+    """From PyTorch's axes, (batch, channels, height, width), to ours."""
+    return images.permute(2, 1, 3, 0)
+
+
+def as_images(maps: Tensor) -> Tensor:
+    """From our axes to PyTorch's."""
+    return maps.permute(3, 1, 0, 2)
+
+
 class Link:
     """`backward` takes the gradient at the last `forward`'s output, and gives it at the input."""
+
+    is_training = False
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -30,31 +42,43 @@ class Link:
     def backward(self, gradient: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        """For a link with a parameter: the two matrices whose product is its gradient."""
-        raise NotImplementedError
-
 
 class Weighted(Link):
-    """A link with a parameter, which it holds as the matrix `values`."""
+    """A link with a parameter, which it holds as `values`."""
 
     def __init__(self, parameter: Tensor) -> None:
-        self.key = id(parameter)
-        self.values = parameter.detach().view(len(parameter), -1)
+        self.key, self.values = id(parameter), parameter.detach()
+
+    def add_gradient(self, gradient: Tensor, place: Tensor, keep: int, scale: float) -> None:
+        """Make `place` `keep` (0 or 1) times itself, plus `scale` times the parameter's gradient.
+
+        `gradient` is that at the output.
+        """
+        if keep:
+            place.add_(self._own_gradient(gradient), alpha=scale)
+        else:
+            torch.mul(self._own_gradient(gradient), scale, out=place)
+
+    def _own_gradient(self, gradient: Tensor) -> Tensor:
+        raise NotImplementedError
 
 
 class Dense(Weighted):
     """A dense layer without its bias."""
 
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__(weight)
+        self._transposed = self.values.t()
+
     def forward(self, x: Tensor) -> Tensor:
         self._x = x
-        return F.linear(x, self.values)
+        return x.mm(self._transposed)
 
     def backward(self, gradient: Tensor) -> Tensor:
         return gradient.mm(self.values)
 
-    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        return gradient.t(), self._x
+    def add_gradient(self, gradient: Tensor, place: Tensor, keep: int, scale: float) -> None:
+        place.addmm_(gradient.t(), self._x, beta=keep, alpha=scale)
 
 
 class Bias(Weighted):
@@ -62,8 +86,8 @@ class Bias(Weighted):
 
     def __init__(self, parameter: Tensor, on_maps: bool) -> None:
         super().__init__(parameter)
-        self._on_maps = on_maps
-        self._term = self.values.view((-1, 1, 1, 1) if on_maps else -1)
+        self._term = self.values.view(-1, 1, 1) if on_maps else self.values
+        self._other_axes = (0, 2, 3) if on_maps else (0,)
 
     def forward(self, x: Tensor) -> Tensor:
         return x.add_(self._term)
@@ -71,76 +95,47 @@ class Bias(Weighted):
     def backward(self, gradient: Tensor) -> Tensor:
         return gradient
 
-    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        by_output = gradient.flatten(1) if self._on_maps else gradient.t()
-        return by_output, filled((by_output.shape[1], 1), 1, gradient.dtype)
+    def _own_gradient(self, gradient: Tensor) -> Tensor:
+        return gradient.sum(self._other_axes)
 
 
-class Convolution(Weighted):
-    """A convolution at stride 1, as the product of its kernels and its patches."""
+class BatchNorm(Weighted):
+    """BatchNorm without its bias. To PyTorch's kernel, each line of our maps is an image."""
 
-    def __init__(self, weight: Tensor, padding: Any = 0, **_: Any) -> None:
+    def __init__(
+        self,
+        weight: Tensor,
+        running_mean: Tensor,
+        running_var: Tensor,
+        batches: Tensor,
+        momentum: float,
+        eps: float,
+        **_: Any,
+    ) -> None:
         super().__init__(weight)
-        self._kernel = weight.shape[2:]
-        self._padding = (padding, padding) if isinstance(padding, int) else tuple(padding)
+        self._running, self._batches = (running_mean, running_var), batches
+        self._momentum, self._eps = momentum, eps
 
     def forward(self, x: Tensor) -> Tensor:
-        down, across = self._padding
-        x = F.pad(x, (0, 0, across, across, down, down)) if down or across else x
-        x = x.contiguous()
-        channels, height, width, batch = self._padded_shape = x.shape
-        rows, columns = height - self._kernel[0] + 1, width - self._kernel[1] + 1
-        plane, line = height * width * batch, width * batch
-        windows = x.as_strided(
-            (channels, *self._kernel, rows, columns * batch), (plane, line, batch, line, 1)
+        if self.is_training:
+            self._batches.add_(1)
+        self._x, self._found = x, ()
+        y, *self._moments = torch.native_batch_norm(
+            x, self.values, None, *self._running, self.is_training, self._momentum, self._eps
         )
-        self._patches = windows.reshape(self.values.shape[1], -1)
-        return self.values.mm(self._patches).view(-1, rows, columns, batch)
+        return y
 
     def backward(self, gradient: Tensor) -> Tensor:
-        channels, height, width, batch = self._padded_shape
-        _, rows, columns, _ = gradient.shape
-        patches = self.values.t().mm(gradient.flatten(1))
-        patches = patches.view(channels, *self._kernel, rows, columns, batch)
-        # The patches overlap: sum them down the kernel, then across it.
-        by_column = gradient.new_zeros(channels, self._kernel[1], height, columns, batch)
-        for tap, part in enumerate(patches.unbind(1)):
-            by_column.narrow(2, tap, rows).add_(part)
-        total = gradient.new_zeros(self._padded_shape)
-        for tap, part in enumerate(by_column.unbind(1)):
-            total.narrow(2, tap, columns).add_(part)
-        down, across = self._padding
-        return total[:, down : height - down, across : width - across] if down or across else total
+        return self._gradients(gradient)[0]
 
-    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        return gradient.flatten(1), self._patches.t()
+    def _own_gradient(self, gradient: Tensor) -> Tensor:
+        return self._gradients(gradient)[1]
 
-
-class TiledConvolution(Weighted):
-    """With many channels on both sides, Winograd's transforms cost less than they save."""
-
-    def __init__(self, weight: Tensor, size: int, padding: int) -> None:
-        super().__init__(weight)
-        self._channels, taps = weight.shape[:2], weight.shape[2]
-        self._tiling = tiling(size, taps, padding, weight.dtype, weight.device)
-        self.values = self.values.view(-1, taps * taps)
-
-    def forward(self, x: Tensor) -> Tensor:
-        self._weights = self._tiling.taps.mm(self.values.t()).view(-1, *self._channels).mT
-        y, self._spread = self._tiling.forward(x.permute(1, 2, 3, 0), self._weights)
-        self._found: tuple[Tensor, Tensor] | None = None
-        return y.permute(3, 0, 1, 2).contiguous()
-
-    def backward(self, gradient: Tensor) -> Tensor:
-        return self._gradients(gradient)[0].permute(3, 0, 1, 2).contiguous()
-
-    def factors(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        return self._gradients(gradient)[1].mT.flatten(1).t(), self._tiling.taps
-
-    def _gradients(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    def _gradients(self, gradient: Tensor) -> tuple[Tensor, ...]:
         if not self._found:
-            self._found = self._tiling.backward(
-                gradient.permute(1, 2, 3, 0), self._weights, self._spread
+            state = *self._running, *self._moments, self.is_training, self._eps
+            self._found = _normalisation_backward(
+                gradient.contiguous(), self._x, self.values, *state, (True, True, False)
             )
         return self._found
 
@@ -161,20 +156,19 @@ class Dropout(Link):
     """It draws what PyTorch's would. With `whole_maps`, it drops channels and not pixels."""
 
     def __init__(self, share: float, whole_maps: bool) -> None:
-        self.is_on = False
         self._share, self._whole_maps = share, whole_maps
 
     def forward(self, x: Tensor) -> Tensor:
-        if not self.is_on:
+        if not self.is_training:
             return x
-        *row, batch = x.shape if x.ndim == 4 else x.shape[::-1]
-        shape = (batch, row[0], 1, 1) if self._whole_maps else (batch, *row)
-        kept = F.dropout(filled(shape, 1, x.dtype), self._share)
-        self._kept = kept.permute(1, 2, 3, 0).contiguous() if x.ndim == 4 else kept
+        shape = as_images(x).shape if x.ndim == 4 else x.shape
+        ones = filled((*shape[:2], 1, 1) if self._whole_maps else shape, 1, x.dtype)
+        kept = F.dropout(ones, self._share)
+        self._kept = as_maps(kept).contiguous() if x.ndim == 4 else kept
         return x * self._kept
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return gradient * self._kept if self.is_on else gradient
+        return gradient * self._kept if self.is_training else gradient
 
 
 class LogSoftmax(Link):
@@ -188,21 +182,23 @@ class LogSoftmax(Link):
 
 
 class MaxPool(Link):
-    """To PyTorch's kernel, our maps are images with their channels last."""
+    """To PyTorch's kernel, each channel is an image, with the batch as its last axis."""
 
     def __init__(self, **options: Any) -> None:
         self._options: dict[str, Any] = options | {"return_indices": True}
 
     def forward(self, x: Tensor) -> Tensor:
-        self._shape = x.shape
-        pooled, self._winners = F.max_pool2d(x.permute(0, 3, 1, 2), **self._options)
-        maps: Tensor = pooled.permute(0, 2, 3, 1)
+        planes = x.transpose(0, 1).contiguous()
+        self._shape = planes.shape
+        pooled, self._winners = F.max_pool2d(planes.permute(0, 3, 1, 2), **self._options)
+        maps: Tensor = pooled.permute(2, 0, 3, 1).contiguous()
         return maps
 
     def backward(self, gradient: Tensor) -> Tensor:
         total, winners = gradient.new_zeros(self._shape), self._winners.permute(0, 2, 3, 1)
-        total.flatten(1, 2).scatter_add_(1, winners.flatten(1, 2), gradient.flatten(1, 2))
-        return total
+        by_plane = gradient.transpose(0, 1).flatten(1, 2)
+        total.flatten(1, 2).scatter_add_(1, winners.flatten(1, 2), by_plane)
+        return total.transpose(0, 1).contiguous()
 
 
 class Halve(Link):
@@ -210,18 +206,20 @@ class Halve(Link):
 
     def forward(self, x: Tensor) -> Tensor:
         self._pairs = []
-        for axis in (1, 2):
-            pair = x.unflatten(axis, (-1, 2)).unbind(axis + 1)
-            self._pairs.append(pair)
-            x = torch.maximum(*pair)
+        for axis in (0, 2):
+            pairs = torch.unflatten(x, axis, (-1, 2))
+            first, second = pairs.unbind(axis + 1)
+            self._pairs.append((axis, pairs, first, second))
+            x = torch.maximum(first, second)
         return x
 
     def backward(self, gradient: Tensor) -> Tensor:
-        for axis in (2, 1):
-            first, second = self._pairs[axis - 1]
-            to_second = _where_positive(gradient, second - first, 0)
-            gradient = torch.stack([gradient - to_second, to_second], axis + 1)
-            gradient = gradient.flatten(axis, axis + 1)
+        for axis, pairs, first, second in reversed(self._pairs):
+            total = pairs.new_empty(pairs.shape)
+            to_first, to_second = total.unbind(axis + 1)
+            torch.gt(second, first, out=to_second).mul_(gradient)
+            torch.sub(gradient, to_second, out=to_first)
+            gradient = total.flatten(axis, axis + 1)
         return gradient
 
 
@@ -229,8 +227,9 @@ class Flatten(Link):
     """From maps to rows."""
 
     def forward(self, x: Tensor) -> Tensor:
-        self._shape = x.shape
-        return x.flatten(0, -2).t().contiguous()
+        images = as_images(x)
+        self._shape = images.shape
+        return images.flatten(1)
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return gradient.t().contiguous().view(self._shape)
+        return as_maps(gradient.view(self._shape)).contiguous()

@@ -98,6 +98,46 @@ def test_dropout_drops_what_pytorchs_would_and_only_in_training(seed):
     assert_close(*found)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_batch_norm_has_pytorchs_gradients_and_statistics(seed):
+    draw = random.Random(seed)
+    torch.manual_seed(seed)
+    chain, shape = random_chain(seed)
+    layers, example = [], torch.zeros(1, *shape).double()
+    for layer in chain:
+        if layer is chain[-1] or draw.random() < 0.4:
+            kind = nn.BatchNorm2d if example.ndim == 4 else nn.BatchNorm1d
+            layers.append(kind(example.shape[1], draw.choice([1e-5, 0.1]), draw.random()))
+            for parameter in layers[-1].parameters():
+                nn.init.normal_(parameter)
+        layers.append(layer)
+        example = layer(example)
+    model = nn.Sequential(*layers).double()
+    plain, fast = (Network(copy.deepcopy(model), private=["0"]) for _ in range(2))
+    fast.specialise(torch.zeros(3, *shape).double())
+    fast.load(plain.state())
+    fast.model.forward = None
+    x, y = torch.randn(150, *shape).double(), torch.randint(4, (150,))
+    for rows, training in ((6, True), (5, False), (1, True), (3, True)):
+        found = []
+        for network in (plain, fast):
+            gradient = network.gradient(x[:rows], y[:rows], training).clone()
+            network.descend(x[:rows], y[:rows], 0.01)
+            found.append([gradient, network.state(), network.logits(x).float()])
+        assert_close(*found)
+
+
+@pytest.mark.parametrize("chain", [random_chain, wide_chain])
+def test_many_rows_are_scored_in_parts_and_in_order(chain, monkeypatch):
+    monkeypatch.setattr("baselines.training.chain._CACHED_VALUES", 1)
+    for seed in range(8):
+        model, shape = chain(seed)
+        network, x = Network(copy.deepcopy(model)), torch.randn(37, *shape).double()
+        network.specialise(x[:3])
+        network.model.forward = None
+        assert_close(network.logits(x), model(x), check_dtype=False)
+
+
 @pytest.mark.parametrize("name", ["mlp", "logistic", "lenet", "cnn"])
 def test_our_small_models_are_plain(name):
     model = build(Settings(model=name), (3, 32, 32), 10)
@@ -191,6 +231,9 @@ def test_only_a_model_that_cannot_vary_is_a_chain():
         changed(lambda model: model.conv.requires_grad_(False)),
         changed(lambda model: setattr(model, "pool", nn.AvgPool2d(2))),
         changed(lambda model: setattr(model, "conv", nn.Conv2d(1, 2, 3, padding_mode="reflect"))),
+        nn.Sequential(Usual(), nn.BatchNorm1d(18, momentum=None)),
+        nn.Sequential(Usual(), nn.BatchNorm1d(18, affine=False)),
+        nn.Sequential(Usual(), nn.BatchNorm1d(18, track_running_stats=False)),
         nn.Sequential(Usual(), nn.LogSoftmax(0)),
         nn.Sequential(Usual(), nn.LogSoftmax(1), nn.ReLU()),
         nn.Sequential(nn.Conv2d(1, 2, 3, 2), nn.Flatten()),

@@ -152,7 +152,7 @@ def test_recording_does_not_import_the_compiler():
     program = """
 import sys, torch
 from baselines.training.network import Network
-network = Network(torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4)))
+network = Network(torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.LayerNorm(4)))
 network.specialise(torch.zeros(5, 3))
 sys.exit(network._recorded is None or "torch._dynamo" in sys.modules)
 """
