@@ -12,7 +12,7 @@ class FedAvg(Algorithm):
     """FedAvg: the next weights are the clients' own, averaged by their shares of the rows."""
 
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
-        return {"weights": client.share * client.train(server["weights"])}, {}
+        return {"weights": client.train(server["weights"]).mul_(client.share)}, {}
 
     def merge(self, server: Tensors, total: Tensors) -> Tensors:
         return total

@@ -22,7 +22,7 @@ class ServerOptimizer(Algorithm):
 
     def local(self, client: Client, server: Tensors, memory: Tensors) -> tuple[Tensors, Tensors]:
         x = server["weights"]
-        return {"change": client.share * (client.train(x) - x)}, {}
+        return {"change": client.train(x).sub_(x).mul_(client.share)}, {}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ..training.client import Turn
 from ..training.rounds import first_memory
 from ..workers import tasks
 from ..workers.executors import Call, Executor, Wait
-from .batching import batches
+from .batching import batches, chunk_batches
 from .checkpoint import RunFolder
 from .data import TrainingData
 from .scores import Answers
@@ -106,11 +106,11 @@ class WorkerCohort:
             groups = [[turns[k] for k in batch] for batch in self._batches(work)]
         self._begun = zip(groups, self._in_order(map(self._training_call, groups)), strict=True)
 
-    def _global_questions(self, round: int) -> tuple[list[_Question], list[int]]:
-        chunks = self._data.chunk_files
-        return [_Question(rows) for rows in chunks], list(chunks.values())
+    def _global_questions(self, round: int) -> tuple[list[_Question], list[range]]:
+        questions = list(map(_Question, self._data.chunk_files))
+        return questions, chunk_batches(len(questions), self._executor.slots)
 
-    def _own_questions(self, round: int) -> tuple[list[_Question], list[int]]:
+    def _own_questions(self, round: int) -> tuple[list[_Question], list[range]]:
         all_rows, able = sum(self.sizes), int(np.count_nonzero(self.sizes))
         questions = []
         for client, asked in self._data.own_files.items():
@@ -121,7 +121,7 @@ class WorkerCohort:
                 question = question._replace(rows=self._data.client_files[client], turn=turn)
             questions.append(question)
         work = [max(1, self.sizes[client]) for client in self._data.own_files]
-        return questions, work
+        return questions, self._batches(work)
 
     def _training_call(self, turns: list[Turn]) -> Call:
         folder, first = self._folder, turns[0]
@@ -134,7 +134,7 @@ class WorkerCohort:
         return Call(tasks.train, (self._job, turns), inputs, outputs, own)
 
     def _answering_calls(
-        self, round: int, kind: str, questions: list[_Question], work: list[int]
+        self, round: int, kind: str, questions: list[_Question], groups: list[range]
     ) -> list[Call]:
         def call(batch: range) -> Call:
             group = [questions[k] for k in batch]
@@ -146,7 +146,7 @@ class WorkerCohort:
             output = self._folder.scratch / f"{kind}-answers-{batch.start}"
             return Call(tasks.answer, arguments, inputs, [output], own)
 
-        return list(map(call, self._batches(work)))
+        return list(map(call, groups))
 
     def _batches(self, work: list[int]) -> list[range]:
         return batches(work, self._model_bytes, self._job.settings.device)

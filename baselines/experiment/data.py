@@ -53,7 +53,7 @@ class TrainingData:
     """The rows, written where workers can read them, and what scoring needs to know.
 
     `sizes` and `client_files` are of the training rows, of which an unseen client has none.
-    `chunk_files` hold all the held-out rows for one global model, with each one's count.
+    `chunk_files` hold all the held-out rows for one global model.
     `own_files` hold them by the client whose model answers them.
     """
 
@@ -62,7 +62,7 @@ class TrainingData:
     sizes: list[int]
     client_files: list[Path]
     held_out: dict[str, HeldOut]
-    chunk_files: dict[Path, int]
+    chunk_files: list[Path]
     own_files: dict[int, Path]
     num_clients: int
     unseen: list[int]
@@ -120,7 +120,7 @@ def prepare(
     # Validation rows choose settings, so those of unseen clients are left out.
     scored = {"test": range(len(federation)), "validation": seen}
     held_out = {}
-    chunk_files: dict[Path, int] = {}
+    chunk_files: list[Path] = []
     own_rows: dict[int, Tensors] = {}
     for split in (name for name in scored if name in federation.splits):
         shares = {k: tensors(federation.client(k, split)) for k in scored[split]}
@@ -132,7 +132,7 @@ def prepare(
         for x, y in zip(rows["x"].split(_CHUNK), rows["y"].split(_CHUNK), strict=True):
             file = folder / f"chunk-{len(chunk_files)}"
             storage.write(file, {f"{split}/x": x, f"{split}/y": y})
-            chunk_files[file] = len(y)
+            chunk_files.append(file)
         if by_client:
             for k, share in ({0: rows} if pooled else shares).items():
                 if len(share["y"]):

@@ -95,6 +95,7 @@ class Client:
         self._received, self._model = model, dict(model)
         self._optimizer_state: Tensors = {}
         self._shared = slice(len(model["weights"]))
+        self._weights_are_lent = False  # by the objective: most turns never need a copy
 
     @property
     def label_counts(self) -> Tensor:
@@ -144,7 +145,8 @@ class Client:
                     step(gradient[span])
                 if watch:
                     watch(number, shared)
-        self._model |= in_parts("weights", weights.clone(), self._model)
+        self._model |= in_parts("weights", weights, self._model)
+        self._weights_are_lent = True
         return shared.clone()
 
     def train_copy(
@@ -160,6 +162,7 @@ class Client:
         `model` is `{"weights": w}`, or an earlier result: that also has its own statistics and
         optimizer state. The copy meets the batches that the round began with.
         """
+        self._keep_weights()
         start = self._completed(model)
         with self._objective.aside(start):
             copy = Client(self._objective, self._settings, self._turn, start)
@@ -168,6 +171,7 @@ class Client:
 
     def snapshot(self, with_optimizer: bool = False) -> Tensors:
         """The model as `train` last left it: its `weights`, `statistics` and private layers."""
+        self._keep_weights()
         weights = {k: v for k, v in self._model.items() if k in ("weights", PRIVATE + "weights")}
         model = weights | in_parts("statistics", self._objective.statistics(), self._model)
         return model | self._optimizer_state if with_optimizer else model
@@ -194,7 +198,13 @@ class Client:
         """OpenFL's estimate: the last batch's mean gradient, squared, over the batch count."""
         return self._at(weights).last_batch_fisher()[self._shared]
 
+    def _keep_weights(self) -> None:
+        if self._weights_are_lent:
+            self._model |= in_parts("weights", self._objective.weights.clone(), self._model)
+            self._weights_are_lent = False
+
     def _at(self, weights: Tensor) -> Objective:
+        self._keep_weights()
         self._objective.weights.copy_(whole(self._model | {"weights": weights}, "weights"))
         return self._objective
 
@@ -213,6 +223,13 @@ class Client:
         step, state = optimizer(weights, self._settings, self.round, saved)
         self._optimizer_state |= prefixed(_PREFIXES[part], state)
         return step
+
+
+def all_but_shared_weights(client: Client) -> Tensors:
+    """The rest of `client.snapshot(with_optimizer=True)`."""
+    private = {k: v.clone() for k, v in client._model.items() if k == PRIVATE + "weights"}
+    statistics = in_parts("statistics", client._objective.statistics(), client._model)
+    return private | statistics | client._optimizer_state
 
 
 def _clip(gradient: Tensor, norm: float) -> None:

@@ -108,7 +108,7 @@ class Network:
             self._layout = ChannelsLast
         chain = Chain(operations) if operations and not self._bfloat16 else None
         if chain and chain.suits(len(x)):
-            self._chain, self.rows_at_once = chain, chain.rows_at_once
+            self._chain, self.rows_at_once = chain, min(chain.rows_at_once, _MOST_SCORED_AT_ONCE)
             self._to_weights = self._routes(chain, self.weights)
             self._to_gradient = self._routes(chain, self._gradient)
         elif is_ours or is_predictable(self.model):

@@ -12,7 +12,7 @@ from ..core.randomness import generator
 from ..core.settings import Settings
 from ..core.storage import Tensors
 from .algorithm import Algorithm
-from .client import Client, Objective, Turn
+from .client import Client, Objective, Turn, all_but_shared_weights
 from .model_state import PRIVATE, prefixed, separated
 
 # BatchNorm's statistics and Adam's state are only ever averaged, whatever the algorithm does
@@ -140,8 +140,8 @@ def take_turn(
     """One client's part of a round: its report, and its new memory with its private layers."""
     client, server, own_memory = _meet(objective, settings, turn, state, memory)
     report, own_memory = algorithm.local(client, server, own_memory)
-    shared, private = separated(PRIVATE, client.snapshot(with_optimizer=True))
-    averaged = {name: value * turn.share for name, value in shared.items() if name != "weights"}
+    shared, private = separated(PRIVATE, all_but_shared_weights(client))
+    averaged = {name: value * turn.share for name, value in shared.items()}
     report = report | prefixed(CARRIED, averaged)
     own_memory = own_memory | prefixed(CARRIED, private)
     require_finite(own_memory, f"round {turn.round}, client {turn.client}: its memory")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from baselines.algorithms import FedAvg, Scaffold
-from baselines.experiment.batching import batches
+from baselines.experiment.batching import batches, chunk_batches
 from baselines.workers.reuse import local_workers
 from noniid_data import load_federation
 
@@ -26,6 +26,14 @@ def test_few_clients_go_singly_and_many_small_ones_together():
     assert [len(batch) for batch in batches([60] * 10, 10**6, "cpu")] == [1] * 10
     assert sorted(len(batch) for batch in batches([60] * 100, 10**6, "cpu")) == [12] * 4 + [13] * 4
     assert batches([60] * 10, 10**6, "cuda:1") == [range(10)]
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3, 64])
+def test_chunks_are_scored_once_in_order_and_by_every_worker(workers):
+    for chunks in range(1, 50):
+        found = chunk_batches(chunks, workers)
+        assert [k for batch in found for k in batch] == list(range(chunks))
+        assert len(found) >= min(chunks, workers) and all(0 < len(each) <= 8 for each in found)
 
 
 def many():
@@ -72,6 +80,30 @@ def test_workers_are_kept_unless_they_ran_other_code_of_the_users_or_died():
     assert second != first
     psutil.Process(second).kill()
     assert worker("edited") != second
+
+
+class Meddling(FedAvg):
+    """Reports its snapshot, after all that could disturb the weights that `train` left."""
+
+    def local(self, client, server, memory):
+        x, seen = server["weights"], []
+        disturbances = [
+            lambda: None,
+            lambda: client.full_gradient(2 * x),
+            lambda: client.train_copy(
+                {"weights": 2 * x}, lambda *_: seen.append(client.snapshot())
+            ),
+        ]
+        client.train(x).zero_()
+        disturbances[client.number % 3]()
+        weights = (seen[-1] if seen else client.snapshot())["weights"]
+        client.fisher(3 * x)
+        return {"weights": client.share * weights}, {}
+
+
+def test_a_snapshot_is_what_train_left_whatever_came_between(train):
+    expected, found = (train(many(), kind(), **OPTIONS)[1] for kind in (FedAvg, Meddling))
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
 
 
 def test_a_batch_size_beyond_every_client_is_a_full_batch(train):
