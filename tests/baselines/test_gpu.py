@@ -24,6 +24,10 @@ def with_dropout():
     return nn.Sequential(nn.Flatten(), nn.Linear(784, 32), nn.Dropout(), nn.Linear(32, 4))
 
 
+def with_batch_norm():
+    return nn.Sequential(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.Flatten(), nn.Linear(2704, 4))
+
+
 @pytest.mark.parametrize("device", ["cuda:99", "cuda:", "cuda:one", "cudax", "gpu"])
 def test_a_device_that_is_not_there_is_named(device):
     with pytest.raises(ValueError, match=repr(device)):
@@ -49,7 +53,9 @@ def test_a_float32_resnet_has_the_cpus_gradient_and_fisher(train):
 
 
 @needs_gpu
-@pytest.mark.parametrize("model", ["resnet18", "resnet18-gn", "lenet", with_dropout])
+@pytest.mark.parametrize(
+    "model", ["resnet18", "resnet18-gn", "lenet", with_dropout, with_batch_norm]
+)
 def test_weights_do_not_depend_on_lanes_or_on_resuming(train, monkeypatch, model):
     options = {"model": model, "batch_size": 16, "device": "cuda"}
     _, expected = train(clients(), "fedcurv", "at once", rounds=3, **options)
