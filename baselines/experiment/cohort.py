@@ -60,7 +60,7 @@ class WorkerCohort:
 
     def train(self, state: Tensors, turns: Sequence[Turn]) -> Iterator[Tensors]:
         """Workers read `state` from the last round's checkpoint."""
-        del state
+        del state  # or this generator would keep it in memory through the round
         if self._begun is None:
             self._begin(turns)
         assert self._begun is not None
