@@ -1,10 +1,11 @@
 """Recognising a plain chain of the layers in `_KINDS`.
 
-Such a model does the same to every batch, so it can be run without calling its `forward`. A traced
-call in each mode shows the operations, and its code shows that no other call could differ.
+Such a model can be run without calling its `forward`. A traced call in each mode shows the
+operations, and its code shows that they are the same for every batch of that size.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from .predictable import is_predictable
+from .predictable import is_predictable, is_stock
 
 DROPOUTS = ("dropout", "dropout2d")
 _BY_MODE = (*DROPOUTS, "batch_norm")
@@ -20,6 +21,10 @@ _KINDS = {
     **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d", "log_softmax", *_BY_MODE)},
     **dict.fromkeys(("flatten", "view", "reshape"), "flatten"),
 }
+_READS_OF_SHAPE = (
+    *(Tensor.size, Tensor.dim, Tensor.__len__),
+    *(Tensor.shape.__get__, Tensor.ndim.__get__),  # type: ignore[attr-defined]
+)
 
 
 @dataclass(frozen=True)
@@ -35,8 +40,7 @@ class Operation:
 def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | None:
     """What `model` does to training batches like `example`, or None if it is no plain chain.
 
-    In eval mode it does the same, without dropout and with BatchNorm's running statistics. Finding
-    out spoils those.
+    In eval mode it does the same, without dropout and with BatchNorm's running statistics.
     """
     if not is_predictable(model):
         return None
@@ -55,12 +59,38 @@ def plain_operations(model: nn.Module, example: Tensor) -> list[Operation] | Non
     return operations if sorted(map(id, used)) == sorted(map(id, trained)) else None
 
 
-def _traced(model: nn.Module, example: Tensor, training: bool) -> list[Operation] | None:
-    was_training = model.training
+class BatchSizes:
+    """The batches for which `operations` hold. A user's `forward` may ask how many rows it has."""
+
+    def __init__(self, model: nn.Module, operations: list[Operation]) -> None:
+        self._model, self._outline, self._is_stock = model, _outline(operations), is_stock(model)
+        self._known: dict[tuple[int, bool], bool] = {}
+
+    def include(self, x: Tensor, training: bool) -> bool:
+        """Whether the model would do those operations to `x`. Each new size is traced once."""
+        if self._is_stock:
+            return True
+        if (key := (x.shape[0], training)) not in self._known:
+            operations = _traced(self._model, torch.zeros_like(x), training)
+            self._known[key] = _outline(operations or []) == self._outline
+        return self._known[key]
+
+
+@contextmanager
+def _on_trial(model: nn.Module, training: bool) -> Iterator[None]:
+    """A block that leaves the model's mode and statistics, and the CPU's random stream, alone."""
+    was_training, buffers = model.training, [each.clone() for each in model.buffers()]
     model.train(training)
-    with torch.no_grad(), _Trace(example, _counters(model)) as trace:
-        output = model(example)
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        yield
+        for buffer, before in zip(model.buffers(), buffers, strict=True):
+            buffer.copy_(before)
     model.train(was_training)
+
+
+def _traced(model: nn.Module, example: Tensor, training: bool) -> list[Operation] | None:
+    with _on_trial(model, training), _Trace(example, _counters(model)) as trace:
+        output = model(example)
     by_mode = [each for each in trace.operations if each.kind in _BY_MODE]
     follows_mode = all(each.options.pop("training", None) is training for each in by_mode)
     is_chain = trace.is_chain and output is trace.last and output.ndim == 2
@@ -95,7 +125,8 @@ class _Trace(TorchFunctionMode):
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         result = function(*args, **kwargs or {})
-        if function in (Tensor.size, Tensor.dim, Tensor.shape.__get__):  # type: ignore[attr-defined]
+        changes_nothing = function in (Tensor.contiguous, Tensor.float) and result is args[0]
+        if changes_nothing or function in _READS_OF_SHAPE:
             return result
         if function is Tensor.add_ and any(args[0] is each for each in self._counters.values()):
             return result
@@ -104,6 +135,8 @@ class _Trace(TorchFunctionMode):
             options = dict(zip(_ARGUMENTS.get(kind, ()), args[1:], strict=False)) | (kwargs or {})
             if kind == "batch_norm":
                 options["batches"] = self._counters.get(id(options["running_mean"]))
+            if kind == "conv2d":
+                options["padding"] = _padding(options)
             self.is_chain &= _is_supported(kind, options, self.last, result)
             self.operations.append(
                 Operation(kind, options, tuple(self.last.shape[1:]), tuple(result.shape[1:]))
@@ -123,6 +156,14 @@ _ARGUMENTS = {
 }
 
 
+def _padding(options: dict[str, Any]) -> object:
+    """A convolution's padding, in pixels if both sides have the same."""
+    padding, kernel = options.get("padding", 0), options["weight"].shape[2:]
+    if padding == "same" and all(side % 2 for side in kernel):
+        return tuple(side // 2 for side in kernel)
+    return 0 if padding == "valid" else padding
+
+
 def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Tensor) -> bool:
     def is_one(name: str) -> bool:
         return options.get(name, 1) in (1, (1, 1))
@@ -131,7 +172,7 @@ def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Ten
         return False
     if kind == "conv2d":
         is_dense = is_one("stride") and is_one("dilation") and is_one("groups")
-        return before.ndim == 4 and is_dense and not isinstance(options.get("padding"), str)
+        return before.ndim == 4 and is_dense and options["padding"] != "same"
     if kind in ("max_pool2d", "dropout2d"):
         return before.ndim == 4
     if kind == "batch_norm":

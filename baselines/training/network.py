@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..core.storage import Tensors
 from ..models.architecture import FixedOperations, SquaresGradients
 from ..models.layout import ChannelsLast, gains_from_channels_last
-from ..models.plain import DROPOUTS, plain_operations
+from ..models.plain import DROPOUTS, BatchSizes, plain_operations
 from ..models.predictable import is_predictable
 from .chain import Chain, Route
 from .cpu_pass import CpuPass, UnrepeatableError
@@ -93,7 +93,7 @@ class Network:
         random numbers, and `rows_at_once` how many rows are best scored together.
         """
         two_rows = x.new_zeros(2, *x.shape[1:])
-        operations = plain_operations(self.model, two_rows)
+        operations = plain_operations(self.model, torch.zeros_like(x) if len(x) > 1 else two_rows)
         is_certain = operations and not any(each.kind in DROPOUTS for each in operations)
         is_ours = isinstance(self.model, FixedOperations)
         self.is_fixed = bool(is_certain) or is_ours
@@ -107,7 +107,8 @@ class Network:
         elif gains_from_channels_last(self.model, two_rows):
             self._layout = ChannelsLast
         chain = Chain(operations) if operations and not self._bfloat16 else None
-        if chain and chain.suits(len(x)):
+        if operations and chain and chain.suits(len(x)):
+            self._batch_sizes = BatchSizes(self.model, operations)
             self._chain, self.rows_at_once = chain, min(chain.rows_at_once, _MOST_SCORED_AT_ONCE)
             self._to_weights = self._routes(chain, self.weights)
             self._to_gradient = self._routes(chain, self._gradient)
@@ -156,9 +157,9 @@ class Network:
 
         With `only`, "shared" or "private", the other part of that vector means nothing.
         """
-        if self._chain and not penalty:
-            training = training and _can_train(x)
-            self._chain.add_gradient(x, y, training, self._to_gradient[only], keep=0, scale=1)
+        training = training and _can_train(x)
+        if not penalty and (chain := self._chain_for(x, training)):
+            chain.add_gradient(x, y, training, self._to_gradient[only], keep=0, scale=1)
         elif training and not penalty and (recorded := self._recorded_for(x, only)):
             recorded(x, y)
         else:
@@ -168,8 +169,9 @@ class Network:
 
     def descend(self, x: Tensor, y: Tensor, rate: float, only: str | None = None) -> None:
         """Take one step of plain SGD, on all the weights or `only` on one part."""
-        if self._chain:
-            self._chain.add_gradient(x, y, _can_train(x), self._to_weights[only], 1, -rate)
+        training = _can_train(x)
+        if chain := self._chain_for(x, training):
+            chain.add_gradient(x, y, training, self._to_weights[only], 1, -rate)
         elif x.is_cuda or self._recorded_for(x, only):
             span = self._spans[only]
             self.weights[span].sub_(self.gradient(x, y, only=only)[span], alpha=rate)
@@ -215,12 +217,15 @@ class Network:
 
     def logits(self, x: Tensor) -> Tensor:
         """A batch's float32 logits, in eval mode."""
-        if self._chain:
-            return self._chain.logits(x)
+        if chain := self._chain_for(x, training=False):
+            return chain.logits(x)
         self._set_mode(False)
         with torch.no_grad(), self._autocast(), self._layout():
             logits: Tensor = self.model(x)
         return logits.float()
+
+    def _chain_for(self, x: Tensor, training: bool) -> Chain | None:
+        return self._chain if self._chain and self._batch_sizes.include(x, training) else None
 
     def _recorded_for(self, x: Tensor, only: str | None) -> RecordedPass | None:
         # Private layers alone need little of the backward pass, and a CPU gains more by that.
