@@ -46,6 +46,28 @@ class OwnWithDropout(Own):
         return self.head(F.dropout(x, 0.5, self.training))
 
 
+class OwnWithSkip(Own):
+    """No plain chain, so it runs as a recorded pass."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.residual = nn.Linear(128, 128)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.max_pool2d(F.relu(self.first(x)), 2)
+        x = F.max_pool2d(F.relu(self.second(x)), 2)
+        x = F.relu(self.hidden(x.view(x.size(0), -1)))
+        return self.head(x + F.relu(self.residual(x)))
+
+
+def deeper() -> nn.Module:
+    """Two convolutions before each pooling, as in VGG: most of its time is their arithmetic."""
+    model = Own()
+    model.first = nn.Sequential(model.first, nn.ReLU(), nn.Conv2d(16, 16, 3, padding="same"))
+    model.second = nn.Sequential(model.second, nn.ReLU(), nn.Conv2d(32, 32, 3, padding="same"))
+    return model
+
+
 def _with_norm(norm: Callable[[int], nn.Module]) -> nn.Module:
     model = Own()
     model.first = nn.Sequential(model.first, norm(16))
@@ -58,7 +80,6 @@ def with_batch_norm() -> nn.Module:
 
 
 def with_group_norm() -> nn.Module:
-    """No plain chain, so it runs as a recorded pass."""
     return _with_norm(partial(nn.GroupNorm, 2))
 
 
@@ -67,6 +88,8 @@ OWN = {
     "own with dropout": OwnWithDropout,
     "own with BatchNorm": with_batch_norm,
     "own with GroupNorm": with_group_norm,
+    "own with a skip connection": OwnWithSkip,
+    "own with four convolutions": deeper,
 }
 
 

@@ -4,11 +4,12 @@ Such a model can be run without calling its `forward`. A traced call in each mod
 operations, and its code shows that they are the same for every batch of that size.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
@@ -17,10 +18,22 @@ from .predictable import is_predictable, is_stock
 
 DROPOUTS = ("dropout", "dropout2d")
 _BY_MODE = (*DROPOUTS, "batch_norm")
-_KINDS = {
-    **{name: name for name in ("linear", "conv2d", "relu", "max_pool2d", "log_softmax", *_BY_MODE)},
-    **dict.fromkeys(("flatten", "view", "reshape"), "flatten"),
+ACTIVATIONS = ("relu", "leaky_relu", "tanh", "sigmoid")
+POOLINGS = ("max_pool2d", "avg_pool2d")
+_WINDOW = {"kernel_size": None, "stride": None, "padding": 0}
+# The arguments that follow each kind's input, in order, with their defaults.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "linear": {"weight": None, "bias": None},
+    "conv2d": {"weight": None, "bias": None, "stride": 1, "padding": 0, "dilation": 1, "groups": 1},
+    "max_pool2d": _WINDOW | {"dilation": 1, "ceil_mode": False},
+    "avg_pool2d": _WINDOW
+    | {"ceil_mode": False, "count_include_pad": True, "divisor_override": None},
+    "batch_norm": {"running_mean": None, "running_var": None},
+    "group_norm": {"num_groups": None},
+    "log_softmax": {"dim": None},
+    **{kind: {} for kind in ("flatten", *ACTIVATIONS, *DROPOUTS)},
 }
+_KINDS = {kind: kind for kind in _OPTIONS} | {"view": "flatten", "reshape": "flatten"}
 _READS_OF_SHAPE = (
     *(Tensor.size, Tensor.dim, Tensor.__len__),
     *(Tensor.shape.__get__, Tensor.ndim.__get__),  # type: ignore[attr-defined]
@@ -132,11 +145,9 @@ class _Trace(TorchFunctionMode):
             return result
         kind = _KINDS.get(function.__name__)
         if kind and args and args[0] is self.last and isinstance(result, Tensor):
-            options = dict(zip(_ARGUMENTS.get(kind, ()), args[1:], strict=False)) | (kwargs or {})
+            options = _named(kind, args[1:], kwargs or {})
             if kind == "batch_norm":
                 options["batches"] = self._counters.get(id(options["running_mean"]))
-            if kind == "conv2d":
-                options["padding"] = _padding(options)
             self.is_chain &= _is_supported(kind, options, self.last, result)
             self.operations.append(
                 Operation(kind, options, tuple(self.last.shape[1:]), tuple(result.shape[1:]))
@@ -147,39 +158,37 @@ class _Trace(TorchFunctionMode):
         return result
 
 
-_ARGUMENTS = {
-    "linear": ("weight", "bias"),
-    "conv2d": ("weight", "bias", "stride", "padding", "dilation", "groups"),
-    "max_pool2d": ("kernel_size", "stride", "padding", "dilation", "ceil_mode"),
-    "log_softmax": ("dim",),
-    "batch_norm": ("running_mean", "running_var"),
-}
-
-
-def _padding(options: dict[str, Any]) -> object:
-    """A convolution's padding, in pixels if both sides have the same."""
-    padding, kernel = options.get("padding", 0), options["weight"].shape[2:]
-    if padding == "same" and all(side % 2 for side in kernel):
-        return tuple(side // 2 for side in kernel)
-    return 0 if padding == "valid" else padding
+def _named(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A call's options by name, with all of a window's measures as pairs."""
+    options = _OPTIONS[kind] | dict(zip(_OPTIONS[kind], args, strict=False)) | kwargs
+    options.pop("return_indices", None)
+    if kind in POOLINGS:
+        options["stride"] = options["stride"] or options["kernel_size"]
+    for name in options.keys() & {"kernel_size", "stride", "padding", "dilation"}:
+        if not isinstance(options[name], str):
+            options[name] = tuple(np.broadcast_to(options[name], 2).tolist())
+    if isinstance(padding := options.get("padding"), str):
+        reach = (
+            np.subtract(options["weight"].shape[2:], 1) * options["dilation"] * (padding == "same")
+        )
+        options["padding"] = None if any(reach % 2) else tuple((reach // 2).tolist())
+    return options
 
 
 def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Tensor) -> bool:
-    def is_one(name: str) -> bool:
-        return options.get(name, 1) in (1, (1, 1))
-
     if len(before) != len(after) or before.dtype != after.dtype:
         return False
     if kind == "conv2d":
-        is_dense = is_one("stride") and is_one("dilation") and is_one("groups")
-        return before.ndim == 4 and is_dense and options["padding"] != "same"
-    if kind in ("max_pool2d", "dropout2d"):
+        return before.ndim == 4 and options["padding"] is not None
+    if kind in (*POOLINGS, "dropout2d"):
         return before.ndim == 4
     if kind == "batch_norm":
         is_whole = options["weight"] is not None and options["batches"] is not None
         return before.ndim != 3 and is_whole
+    if kind == "group_norm":
+        return before.ndim == 4 and options["weight"] is not None
     if kind == "log_softmax":
-        return options.get("dim") in (1, -1)
-    if kind in ("relu", "dropout"):
-        return True
+        return options["dim"] in (1, -1)
+    if kind in (*ACTIVATIONS, "dropout"):
+        return options.get("negative_slope", 0) >= 0
     return after.ndim == 2 and (kind == "flatten" or before.ndim == 2)

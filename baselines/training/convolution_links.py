@@ -1,25 +1,52 @@
-"""The convolutions of a `Chain`, on the maps that `links` describes."""
+"""The convolutions of a `Chain`."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..models.convolutions import swap_axes
 from ..models.tiling import tiling
-from .links import Weighted
+from .layouts import CHANNELS_LAST
+from .links import Weighted, WeightedTogether
+
+_Pair = tuple[int, int]
 
 
-class Convolution(Weighted):
-    """A convolution at stride 1, as a matrix product for each line of the output.
+class NativeConvolution(WeightedTogether):
+    """PyTorch's own kernel, for maps with channels last."""
+
+    def __init__(
+        self, weight: Tensor, stride: _Pair, padding: _Pair, dilation: _Pair, groups: int, **_: Any
+    ) -> None:
+        super().__init__(weight)
+        self._settings = stride, padding, dilation, False, (0, 0), groups
+
+    def forward(self, x: Tensor) -> Tensor:
+        # With one channel, only `to` makes plain that it is last.
+        self._x = x.to(memory_format=torch.channels_last)
+        return torch.convolution(self._x, self.values, None, *self._settings)
+
+    def _gradients(self, gradient: Tensor, at_input: bool) -> Sequence[Tensor]:
+        found: Sequence[Tensor] = torch.ops.aten.convolution_backward.default(
+            gradient, self._x, self.values, None, *self._settings, (at_input, True, False)
+        )
+        return found
+
+
+class LineConvolution(Weighted):
+    """A convolution at stride 1 on maps `BY_LINES`, as a matrix product for each line of output.
 
     The input is copied once for each column of the kernel. The lines' patches are overlapping
     views of that copy, which is small enough to stay in the cache (Cho and Brand, "MEC", 2017).
     """
 
-    def __init__(self, weight: Tensor, padding: int | tuple[int, int] = 0, **_: Any) -> None:
+    def __init__(self, weight: Tensor, padding: _Pair, **_: Any) -> None:
         super().__init__(weight)
         self._outputs, self._inputs, self._height, self._width = weight.shape
-        self._down, self._across = (padding, padding) if isinstance(padding, int) else padding
+        self._down, self._across = padding
         self._by_line = self.values.transpose(1, 2)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -59,8 +86,8 @@ def _times_each(matrix: Tensor, others: Tensor) -> Tensor:
     return matrix.expand(others.shape[0], -1, -1).bmm(others)
 
 
-class TiledConvolution(Weighted):
-    """With many channels on both sides, Winograd's transforms cost less than they save."""
+class TiledConvolution(WeightedTogether):
+    """Winograd's, for maps with channels last. It pays for a large kernel between many channels."""
 
     def __init__(self, weight: Tensor, size: int, padding: int) -> None:
         super().__init__(weight)
@@ -68,22 +95,17 @@ class TiledConvolution(Weighted):
         self._tiling = tiling(size, taps, padding, weight.dtype, weight.device)
         self._by_tap = self.values.view(-1, taps * taps).t()
 
-    def forward(self, x: Tensor) -> Tensor:
+    def begin(self, training: bool) -> None:
         self._weights = self._tiling.taps.mm(self._by_tap).view(-1, *self._channels).mT
-        y, self._spread = self._tiling.forward(x.permute(0, 2, 3, 1), self._weights)
-        self._found: tuple[Tensor, Tensor] | None = None
-        return y.permute(0, 3, 1, 2).contiguous()
 
-    def backward(self, gradient: Tensor) -> Tensor:
-        return self._gradients(gradient)[0].permute(0, 3, 1, 2).contiguous()
+    def forward(self, x: Tensor) -> Tensor:
+        y, self._spread = self._tiling.forward(swap_axes(x), self._weights)
+        return CHANNELS_LAST.dense(swap_axes(y))
 
     def add_gradient(self, gradient: Tensor, place: Tensor, keep: int, scale: float) -> None:
-        at_points, taps = self._gradients(gradient)[1].mT.flatten(1).t(), self._tiling.taps
+        at_points, taps = self._own_gradient(gradient).mT.flatten(1).t(), self._tiling.taps
         place.view(-1, taps.shape[1]).addmm_(at_points, taps, beta=keep, alpha=scale)
 
-    def _gradients(self, gradient: Tensor) -> tuple[Tensor, Tensor]:
-        if not self._found:
-            self._found = self._tiling.backward(
-                gradient.permute(0, 2, 3, 1), self._weights, self._spread
-            )
-        return self._found
+    def _gradients(self, gradient: Tensor, at_input: bool) -> Sequence[Tensor]:
+        at_maps, at_points = self._tiling.backward(swap_axes(gradient), self._weights, self._spread)
+        return CHANNELS_LAST.dense(swap_axes(at_maps)), at_points

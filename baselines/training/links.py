@@ -1,18 +1,16 @@
-"""The links of a `Chain`: each layer's forward and backward pass, written out.
+"""The links of a `Chain`: each layer's forward and backward pass, written out."""
 
-Maps are shaped (height, channels, width, batch). So neighbouring lines lie together, and a line's
-pixels are copied in long runs.
-"""
-
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-_where_positive = torch.ops.aten.threshold_backward.default
-_normalisation_backward = torch.ops.aten.native_batch_norm_backward.default
+from .layouts import Layout
+
+_aten = torch.ops.aten
 
 
 @lru_cache(maxsize=256)
@@ -21,20 +19,14 @@ def filled(shape: tuple[int, ...], value: int, dtype: torch.dtype) -> Tensor:
     return torch.full(shape, value, dtype=dtype)
 
 
-def as_maps(images: Tensor) -> Tensor:
-    """From PyTorch's axes, (batch, channels, height, width), to ours."""
-    return images.permute(2, 1, 3, 0)
-
-
-def as_images(maps: Tensor) -> Tensor:
-    """From our axes to PyTorch's."""
-    return maps.permute(3, 1, 0, 2)
-
-
 class Link:
     """`backward` takes the gradient at the last `forward`'s output, and gives it at the input."""
 
     is_training = False
+
+    def begin(self, training: bool) -> None:
+        """Get ready for passes in one mode, and with the weights as they are now."""
+        self.is_training = training
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -99,72 +91,58 @@ class Bias(Weighted):
         return gradient.sum(self._other_axes)
 
 
-class BatchNorm(Weighted):
-    """BatchNorm without its bias. To PyTorch's kernel, each line of our maps is an image."""
+class WeightedTogether(Weighted):
+    """A link whose two gradients, at its input and at its parameter, come from one call."""
 
-    def __init__(
-        self,
-        weight: Tensor,
-        running_mean: Tensor,
-        running_var: Tensor,
-        batches: Tensor,
-        momentum: float,
-        eps: float,
-        **_: Any,
-    ) -> None:
-        super().__init__(weight)
-        self._running, self._batches = (running_mean, running_var), batches
-        self._momentum, self._eps = momentum, eps
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.is_training:
-            self._batches.add_(1)
-        self._x, self._found = x, ()
-        y, *self._moments = torch.native_batch_norm(
-            x, self.values, None, *self._running, self.is_training, self._momentum, self._eps
-        )
-        return y
+    _found: Sequence[Tensor] = ()
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return self._gradients(gradient)[0]
+        self._found = self._gradients(gradient, at_input=True)
+        return self._found[0]
 
     def _own_gradient(self, gradient: Tensor) -> Tensor:
-        return self._gradients(gradient)[1]
+        found, self._found = self._found or self._gradients(gradient, at_input=False), ()
+        return found[1]
 
-    def _gradients(self, gradient: Tensor) -> tuple[Tensor, ...]:
-        if not self._found:
-            state = *self._running, *self._moments, self.is_training, self._eps
-            self._found = _normalisation_backward(
-                gradient.contiguous(), self._x, self.values, *state, (True, True, False)
-            )
-        return self._found
+    def _gradients(self, gradient: Tensor, at_input: bool) -> Sequence[Tensor]:
+        raise NotImplementedError
 
 
-class ReLU(Link):
-    """The rectifier."""
+class Activation(Link):
+    """A function that never falls, and whose slope follows from its output."""
+
+    def __init__(self, kind: str, negative_slope: float = 0.01, **_: Any) -> None:
+        leaky = partial(F.leaky_relu, negative_slope=negative_slope)
+        kinds: dict[str, tuple[Callable[[Tensor], Tensor], Any, tuple[Any, ...]]] = {
+            "relu": (Tensor.relu, _aten.threshold_backward.default, (0,)),
+            "leaky_relu": (leaky, _aten.leaky_relu_backward.default, (negative_slope, True)),
+            "tanh": (Tensor.tanh, _aten.tanh_backward.default, ()),
+            "sigmoid": (Tensor.sigmoid, _aten.sigmoid_backward.default, ()),
+        }
+        self._function, self._backward, self._arguments = kinds[kind]
 
     def forward(self, x: Tensor) -> Tensor:
-        self._output = x.relu()
+        self._output = self._function(x)
         return self._output
 
     def backward(self, gradient: Tensor) -> Tensor:
-        passed: Tensor = _where_positive(gradient, self._output, 0)
+        passed: Tensor = self._backward(gradient, self._output, *self._arguments)
         return passed
 
 
 class Dropout(Link):
     """It draws what PyTorch's would. With `whole_maps`, it drops channels and not pixels."""
 
-    def __init__(self, share: float, whole_maps: bool) -> None:
-        self._share, self._whole_maps = share, whole_maps
+    def __init__(self, share: float, whole_maps: bool, layout: Layout) -> None:
+        self._share, self._whole_maps, self._layout = share, whole_maps, layout
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.is_training:
             return x
-        shape = as_images(x).shape if x.ndim == 4 else x.shape
+        shape = self._layout.images(x).shape if x.ndim == 4 else x.shape
         ones = filled((*shape[:2], 1, 1) if self._whole_maps else shape, 1, x.dtype)
         kept = F.dropout(ones, self._share)
-        self._kept = as_maps(kept).contiguous() if x.ndim == 4 else kept
+        self._kept = self._layout.maps(kept) if x.ndim == 4 else kept
         return x * self._kept
 
     def backward(self, gradient: Tensor) -> Tensor:
@@ -181,55 +159,16 @@ class LogSoftmax(Link):
         return gradient
 
 
-class MaxPool(Link):
-    """To PyTorch's kernel, each channel is an image, with the batch as its last axis."""
-
-    def __init__(self, **options: Any) -> None:
-        self._options: dict[str, Any] = options | {"return_indices": True}
-
-    def forward(self, x: Tensor) -> Tensor:
-        planes = x.transpose(0, 1).contiguous()
-        self._shape = planes.shape
-        pooled, self._winners = F.max_pool2d(planes.permute(0, 3, 1, 2), **self._options)
-        maps: Tensor = pooled.permute(2, 0, 3, 1).contiguous()
-        return maps
-
-    def backward(self, gradient: Tensor) -> Tensor:
-        total, winners = gradient.new_zeros(self._shape), self._winners.permute(0, 2, 3, 1)
-        by_plane = gradient.transpose(0, 1).flatten(1, 2)
-        total.flatten(1, 2).scatter_add_(1, winners.flatten(1, 2), by_plane)
-        return total.transpose(0, 1).contiguous()
-
-
-class Halve(Link):
-    """Max-pooling of 2x2 windows that tile the maps: the rows, and then the columns."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        self._pairs = []
-        for axis in (0, 2):
-            pairs = torch.unflatten(x, axis, (-1, 2))
-            first, second = pairs.unbind(axis + 1)
-            self._pairs.append((axis, pairs, first, second))
-            x = torch.maximum(first, second)
-        return x
-
-    def backward(self, gradient: Tensor) -> Tensor:
-        for axis, pairs, first, second in reversed(self._pairs):
-            total = pairs.new_empty(pairs.shape)
-            to_first, to_second = total.unbind(axis + 1)
-            torch.gt(second, first, out=to_second).mul_(gradient)
-            torch.sub(gradient, to_second, out=to_first)
-            gradient = total.flatten(axis, axis + 1)
-        return gradient
-
-
 class Flatten(Link):
     """From maps to rows."""
 
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+
     def forward(self, x: Tensor) -> Tensor:
-        images = as_images(x)
+        images = self._layout.images(x)
         self._shape = images.shape
         return images.flatten(1)
 
     def backward(self, gradient: Tensor) -> Tensor:
-        return as_maps(gradient.view(self._shape)).contiguous()
+        return self._layout.maps(gradient.view(self._shape))

@@ -19,7 +19,7 @@ from .model_state import PRIVATE, whole
 from .recording import CudaPass, RecordedPass
 
 _SCORED_AT_ONCE = {"cpu": 100, "cuda": 1000}
-_MOST_SCORED_AT_ONCE = 250
+_MOST_SCORED_AT_ONCE, _SCORED_VALUES = 250, 2**20
 
 
 class Batch(NamedTuple):
@@ -102,14 +102,14 @@ class Network:
             if self.is_fixed:
                 self._recorded = CudaPass(self.gradient, x, labels)
             return
-        if is_ours:  # each call transforms the kernels; so many rows take less room than training
-            self.rows_at_once = max(self.rows_at_once, min(4 * len(x), _MOST_SCORED_AT_ONCE))
-        elif gains_from_channels_last(self.model, two_rows):
+        # So many rows take less room than a training batch, or little in any case.
+        rows = max(self.rows_at_once, 4 * len(x), _SCORED_VALUES // x[0].numel())
+        self.rows_at_once = min(rows, _MOST_SCORED_AT_ONCE)
+        if not is_ours and gains_from_channels_last(self.model, two_rows):
             self._layout = ChannelsLast
-        chain = Chain(operations) if operations and not self._bfloat16 else None
-        if operations and chain and chain.suits(len(x)):
+        if operations and not self._bfloat16:
+            self._chain = chain = Chain(operations, len(x))
             self._batch_sizes = BatchSizes(self.model, operations)
-            self._chain, self.rows_at_once = chain, min(chain.rows_at_once, _MOST_SCORED_AT_ONCE)
             self._to_weights = self._routes(chain, self.weights)
             self._to_gradient = self._routes(chain, self._gradient)
         elif is_ours or is_predictable(self.model):
@@ -218,7 +218,7 @@ class Network:
     def logits(self, x: Tensor) -> Tensor:
         """A batch's float32 logits, in eval mode."""
         if chain := self._chain_for(x, training=False):
-            return chain.logits(x)
+            return chain.scoring.logits(x)
         self._set_mode(False)
         with torch.no_grad(), self._autocast(), self._layout():
             logits: Tensor = self.model(x)

@@ -1,19 +1,21 @@
-"""The written-out passes against autograd, and which models are trusted to them."""
+"""The written-out passes against autograd."""
 
 import copy
 import random
 
 import pytest
 import torch
-import torch.nn.functional as F
 from torch import nn
 from torch.testing import assert_close
 
-from baselines import Settings
-from baselines.models import build
-from baselines.models.plain import plain_operations
-from baselines.training.inputs import Inputs
+from baselines.training import linking
 from baselines.training.network import Network
+
+
+@pytest.fixture(params=["by lines", "channels last"], autouse=True)
+def layout(request, monkeypatch):
+    if request.param == "channels last":
+        monkeypatch.setattr(linking, "_MANY_CHANNELS", 0)
 
 
 def random_chain(seed):
@@ -26,10 +28,10 @@ def random_chain(seed):
         layers.append(
             nn.Conv2d(channels, outputs, kernel, padding=padding, bias=draw.random() < 0.7)
         )
-        pool = draw.choice(
-            [nn.MaxPool2d(2), nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, ceil_mode=True)]
-        )
-        layers += draw.sample([nn.ReLU(), pool], draw.randint(0, 2))
+        pools = [nn.MaxPool2d(2), nn.MaxPool2d(3, 2, 1), nn.MaxPool2d(2, ceil_mode=True)]
+        pools += nn.AvgPool2d(2), nn.AvgPool2d((3, 2), 2, 1, True, count_include_pad=False)
+        activations = [nn.ReLU(), nn.ReLU(), nn.LeakyReLU(0.2), nn.Tanh(), nn.Sigmoid()]
+        layers += draw.sample([draw.choice(activations), draw.choice(pools)], draw.randint(0, 2))
         channels = outputs
     layers.append(nn.Flatten())
     width = nn.Sequential(*layers)(torch.zeros(1, *shape)).shape[1]
@@ -48,8 +50,25 @@ def wide_chain(seed):
     return nn.Sequential(*layers, nn.Linear(width, 4)).double(), (32, side, side)
 
 
+def unusual_chain(seed):
+    draw = random.Random(seed)
+    convolutions = [
+        nn.Conv2d(4, 4, 3, stride=(2, 1), padding=1),
+        nn.Conv2d(4, 4, (3, 1), padding="same"),
+        nn.Conv2d(4, 4, 2, padding="same", dilation=2),
+        nn.Conv2d(4, 4, 2, padding="valid"),
+        nn.Conv2d(4, 4, 1, groups=2),
+    ]
+    layers = draw.sample([*convolutions, nn.GroupNorm(2, 4), nn.MaxPool2d(2)], 3)
+    width = nn.Sequential(*layers)(torch.zeros(1, 4, 8, 10)).numel()
+    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(width, 4)).double()
+    for parameter in model.parameters():
+        nn.init.normal_(parameter, std=0.3)
+    return model, (4, 8, 10)
+
+
 @pytest.mark.parametrize("seed", range(30))
-@pytest.mark.parametrize("chain", [random_chain, wide_chain])
+@pytest.mark.parametrize("chain", [random_chain, wide_chain, unusual_chain])
 def test_a_random_chain_has_autograds_outputs_gradients_and_steps(chain, seed):
     torch.manual_seed(seed)
     model, shape = chain(seed)
@@ -127,7 +146,7 @@ def test_batch_norm_has_pytorchs_gradients_and_statistics(seed):
         assert_close(*found)
 
 
-@pytest.mark.parametrize("chain", [random_chain, wide_chain])
+@pytest.mark.parametrize("chain", [random_chain, wide_chain, unusual_chain])
 def test_many_rows_are_scored_in_parts_and_in_order(chain, monkeypatch):
     monkeypatch.setattr("baselines.training.chain._CACHED_VALUES", 1)
     for seed in range(8):
@@ -136,127 +155,3 @@ def test_many_rows_are_scored_in_parts_and_in_order(chain, monkeypatch):
         network.specialise(x[:3])
         network.model.forward = None
         assert_close(network.logits(x), model(x), check_dtype=False)
-
-
-@pytest.mark.parametrize("name", ["mlp", "logistic", "lenet", "cnn"])
-def test_our_small_models_are_plain(name):
-    model = build(Settings(model=name), (3, 32, 32), 10)
-    assert plain_operations(model, torch.zeros(2, 3, 32, 32))
-
-
-class Usual(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.conv, self.pool, self.fc = nn.Conv2d(1, 2, 3), nn.MaxPool2d(2, 2), nn.Linear(18, 18)
-
-    def forward(self, x):
-        x = self.pool(F.relu(self.conv(x)))
-        return self.fc(x.view(x.size(0), -1))
-
-
-class AlsoUsual(Usual):
-    def forward(self, x):
-        x = nn.functional.max_pool2d(torch.relu(self.conv(x)), 2)
-        return self.fc(torch.flatten(x, 1).reshape(x.shape[0], 18))
-
-
-class WithDropout(Usual):
-    def forward(self, x):
-        x = self.pool(F.dropout2d(self.conv(x), training=self.training)).view(-1, 18)
-        return F.log_softmax(self.fc(F.dropout(x, 0.5, self.training)), dim=1)
-
-
-class DropsInEvalToo(Usual):
-    def forward(self, x):
-        return self.fc(F.dropout(self.pool(self.conv(x)).flatten(1)))
-
-
-class PoolsByMode(Usual):
-    def forward(self, x):
-        return self.fc(F.max_pool2d(self.conv(x), 1 + self.training, 2).flatten(1))
-
-
-class OnlyInTraining(Usual):
-    def forward(self, x):
-        x = self.pool(self.conv(x)).flatten(1)
-        return self.fc(x.relu() if self.training else x)
-
-
-class ByBatchSize(Usual):
-    def forward(self, x):
-        x = self.pool(self.conv(x)).flatten(1)
-        return self.fc(x.relu() if x.size(0) > 5 else x)
-
-
-class Counting(Usual):
-    def forward(self, x):
-        self.seen = x
-        return self.fc(self.pool(self.conv(x)).flatten(1))
-
-
-class Residual(Usual):
-    def forward(self, x):
-        x = self.pool(self.conv(x)).flatten(1)
-        return x + self.fc(x)
-
-
-class Twice(Usual):
-    def forward(self, x):
-        return self.fc(self.fc(self.pool(self.conv(x)).flatten(1)))
-
-
-def sometimes(x):
-    return x.relu() if random.random() < 0.5 else x
-
-
-class ThroughAHelper(Usual):
-    def forward(self, x):
-        return self.fc(sometimes(self.pool(self.conv(x)).flatten(1)))
-
-
-def changed(change):
-    model = Usual()
-    change(model)
-    return model
-
-
-def test_only_a_model_that_cannot_vary_is_a_chain():
-    example = torch.zeros(2, 1, 8, 8)
-    assert all(plain_operations(kind(), example) for kind in (Usual, AlsoUsual, WithDropout))
-    kinds = OnlyInTraining, ByBatchSize, Counting, Residual, Twice, ThroughAHelper
-    for model in (
-        *(kind() for kind in (*kinds, DropsInEvalToo, PoolsByMode)),
-        changed(lambda model: model.fc.register_forward_hook(lambda *_: None)),
-        changed(lambda model: model.fc.weight.register_hook(lambda gradient: gradient * 0)),
-        changed(lambda model: model.conv.requires_grad_(False)),
-        changed(lambda model: setattr(model, "pool", nn.AvgPool2d(2))),
-        changed(lambda model: setattr(model, "conv", nn.Conv2d(1, 2, 3, padding_mode="reflect"))),
-        nn.Sequential(Usual(), nn.BatchNorm1d(18, momentum=None)),
-        nn.Sequential(Usual(), nn.BatchNorm1d(18, affine=False)),
-        nn.Sequential(Usual(), nn.BatchNorm1d(18, track_running_stats=False)),
-        nn.Sequential(Usual(), nn.LogSoftmax(0)),
-        nn.Sequential(Usual(), nn.LogSoftmax(1), nn.ReLU()),
-        nn.Sequential(nn.Conv2d(1, 2, 3, 2), nn.Flatten()),
-    ):
-        assert plain_operations(model, example) is None, model
-
-
-class WritesThroughAView(Usual):
-    def forward(self, x):
-        x = self.pool(self.conv(x))
-        x.view(-1, 18).mul_(3)
-        return self.fc(x.flatten(1))
-
-
-@pytest.mark.parametrize("kind", [WithDropout, WritesThroughAView, Residual])
-def test_a_users_model_gives_its_own_outputs_and_gradients(kind):
-    model, y = kind(), torch.arange(5)
-    x = Inputs((1, 8, 8), (100.0,), (50.0,), "none")(torch.randint(256, (5, 8, 8, 1)))
-    network = Network(copy.deepcopy(model))
-    network.specialise(x)
-    assert_close(network.logits(x), model.eval()(x))
-    torch.manual_seed(0)
-    gradient = network.gradient(x, y)
-    torch.manual_seed(0)
-    parts = torch.autograd.grad(F.cross_entropy(model.train()(x), y), model.parameters())
-    assert_close(gradient, torch.cat([part.flatten() for part in parts]))

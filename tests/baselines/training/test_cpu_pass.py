@@ -44,6 +44,7 @@ def random_stack(seed):
         *(nn.MaxPool2d(2), nn.AvgPool2d(2), draw.choice(activations)()),
     ]
     on_rows = [nn.BatchNorm1d(6), nn.LayerNorm(6), nn.Dropout(0.2), draw.choice(activations)()]
+    on_rows.append(nn.Softmax(1))
     side = 1 + seed % 2
     return nn.Sequential(
         nn.Conv2d(2, 4, 3, draw.randint(1, 2), 1, groups=draw.randint(1, 2)),
