@@ -96,6 +96,7 @@ class TiledConvolution(WeightedTogether):
         self._by_tap = self.values.view(-1, taps * taps).t()
 
     def begin(self, training: bool) -> None:
+        super().begin(training)
         self._weights = self._tiling.taps.mm(self._by_tap).view(-1, *self._channels).mT
 
     def forward(self, x: Tensor) -> Tensor:

@@ -94,15 +94,16 @@ class Bias(Weighted):
 class WeightedTogether(Weighted):
     """A link whose two gradients, at its input and at its parameter, come from one call."""
 
-    _found: Sequence[Tensor] = ()
+    def begin(self, training: bool) -> None:
+        super().begin(training)
+        self._found: Sequence[Tensor] = ()
 
     def backward(self, gradient: Tensor) -> Tensor:
         self._found = self._gradients(gradient, at_input=True)
         return self._found[0]
 
     def _own_gradient(self, gradient: Tensor) -> Tensor:
-        found, self._found = self._found or self._gradients(gradient, at_input=False), ()
-        return found[1]
+        return (self._found or self._gradients(gradient, at_input=False))[1]
 
     def _gradients(self, gradient: Tensor, at_input: bool) -> Sequence[Tensor]:
         raise NotImplementedError

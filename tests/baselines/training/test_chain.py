@@ -88,6 +88,22 @@ def test_a_random_chain_has_autograds_outputs_gradients_and_steps(chain, seed):
         assert_close(fast.weights, plain.weights)
 
 
+@pytest.mark.parametrize(
+    "second", [nn.Conv2d(32, 32, 5), nn.Conv2d(32, 32, 1), nn.GroupNorm(2, 32)]
+)
+def test_a_step_on_one_part_leaves_nothing_behind_for_a_step_on_the_other(second):
+    torch.manual_seed(0)
+    layers = nn.Sequential(nn.Conv2d(1, 32, 1), copy.deepcopy(second), nn.Flatten()).double()
+    x, y = torch.randn(8, 1, 6, 6).double(), torch.randint(4, (8,))
+    model = nn.Sequential(*layers, nn.Linear(layers(x).shape[1], 4).double())
+    plain, fast = (Network(copy.deepcopy(model), private=["0"]) for _ in range(2))
+    fast.specialise(x[:4])
+    for network in (plain, fast):
+        network.descend(x[:4], y[:4], 0.1, "private")
+        network.descend(x[4:], y[4:], 0.1, "shared")
+    assert_close(fast.weights, plain.weights)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_dropout_drops_what_pytorchs_would_and_only_in_training(seed):
     draw = random.Random(seed)
