@@ -21,13 +21,13 @@ _BY_MODE = (*DROPOUTS, "batch_norm")
 ACTIVATIONS = ("relu", "leaky_relu", "tanh", "sigmoid")
 POOLINGS = ("max_pool2d", "avg_pool2d")
 _WINDOW = {"kernel_size": None, "stride": None, "padding": 0}
+_AVERAGING = {"ceil_mode": False, "count_include_pad": True, "divisor_override": None}
 # The arguments that follow each kind's input, in order, with their defaults.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "linear": {"weight": None, "bias": None},
     "conv2d": {"weight": None, "bias": None, "stride": 1, "padding": 0, "dilation": 1, "groups": 1},
     "max_pool2d": _WINDOW | {"dilation": 1, "ceil_mode": False},
-    "avg_pool2d": _WINDOW
-    | {"ceil_mode": False, "count_include_pad": True, "divisor_override": None},
+    "avg_pool2d": _WINDOW | _AVERAGING,
     "batch_norm": {"running_mean": None, "running_var": None},
     "group_norm": {"num_groups": None},
     "log_softmax": {"dim": None},
@@ -159,7 +159,7 @@ class _Trace(TorchFunctionMode):
 
 
 def _named(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
-    """A call's options by name, with all of a window's measures as pairs."""
+    """A call's options by name. A window's measures are pairs, and lopsided padding is None."""
     options = _OPTIONS[kind] | dict(zip(_OPTIONS[kind], args, strict=False)) | kwargs
     options.pop("return_indices", None)
     if kind in POOLINGS:
@@ -167,10 +167,10 @@ def _named(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, 
     for name in options.keys() & {"kernel_size", "stride", "padding", "dilation"}:
         if not isinstance(options[name], str):
             options[name] = tuple(np.broadcast_to(options[name], 2).tolist())
-    if isinstance(padding := options.get("padding"), str):
-        reach = (
-            np.subtract(options["weight"].shape[2:], 1) * options["dilation"] * (padding == "same")
-        )
+    if options.get("padding") == "valid":
+        options["padding"] = 0, 0
+    elif options.get("padding") == "same":
+        reach = np.subtract(options["weight"].shape[2:], 1) * options["dilation"]
         options["padding"] = None if any(reach % 2) else tuple((reach // 2).tolist())
     return options
 
@@ -189,6 +189,8 @@ def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Ten
         return before.ndim == 4 and options["weight"] is not None
     if kind == "log_softmax":
         return options["dim"] in (1, -1)
+    if kind == "leaky_relu":
+        return bool(options["negative_slope"] >= 0)
     if kind in (*ACTIVATIONS, "dropout"):
-        return options.get("negative_slope", 0) >= 0
+        return True
     return after.ndim == 2 and (kind == "flatten" or before.ndim == 2)
