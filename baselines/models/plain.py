@@ -19,7 +19,7 @@ from .predictable import is_predictable, is_stock
 DROPOUTS = ("dropout", "dropout2d")
 _BY_MODE = (*DROPOUTS, "batch_norm")
 ACTIVATIONS = ("relu", "leaky_relu", "tanh", "sigmoid")
-POOLINGS = ("max_pool2d", "avg_pool2d")
+_POOLINGS = ("max_pool2d", "avg_pool2d")
 _WINDOW = {"kernel_size": None, "stride": None, "padding": 0}
 _AVERAGING = {"ceil_mode": False, "count_include_pad": True, "divisor_override": None}
 # The arguments that follow each kind's input, in order, with their defaults.
@@ -162,7 +162,7 @@ def _named(kind: str, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, 
     """A call's options by name. A window's measures are pairs, and lopsided padding is None."""
     options = _OPTIONS[kind] | dict(zip(_OPTIONS[kind], args, strict=False)) | kwargs
     options.pop("return_indices", None)
-    if kind in POOLINGS:
+    if kind in _POOLINGS:
         options["stride"] = options["stride"] or options["kernel_size"]
     for name in options.keys() & {"kernel_size", "stride", "padding", "dilation"}:
         if not isinstance(options[name], str):
@@ -180,7 +180,7 @@ def _is_supported(kind: str, options: dict[str, Any], before: Tensor, after: Ten
         return False
     if kind == "conv2d":
         return before.ndim == 4 and options["padding"] is not None
-    if kind in (*POOLINGS, "dropout2d"):
+    if kind in (*_POOLINGS, "dropout2d"):
         return before.ndim == 4
     if kind == "batch_norm":
         is_whole = options["weight"] is not None and options["batches"] is not None
